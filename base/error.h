@@ -1,0 +1,36 @@
+/*
+ * A failure to read, write or allocate. A function that can fail takes a struct error last, fills
+ * it and returns false or NULL. Damage in a trace is not an error: it is a gap among the samples.
+ */
+#pragma once
+
+#include "base/compiler.h"
+
+enum error_kind {
+	ERROR_NONE,
+	ERROR_INPUT,
+	ERROR_OUTPUT,
+	ERROR_USAGE,
+	ERROR_MEMORY,
+	ERROR_CANCELLED,
+};
+
+struct error {
+	enum error_kind kind;
+	char message[1024];
+};
+
+void error_format(struct error *error, enum error_kind kind, const char *format, ...)
+	PRINTF_LIKE(3);
+
+/* Puts "`subject`: " before the message. */
+void error_name_subject(struct error *error, const char *subject);
+
+/* These are false, so that `return error_set(...)` ends a function that failed. */
+#define error_set(error, kind, ...) (error_format(error, kind, __VA_ARGS__), error_failed())
+#define error_no_memory(error) error_set(error, ERROR_MEMORY, "out of memory")
+
+static inline bool error_failed(void)
+{
+	return false;
+}

@@ -1,0 +1,61 @@
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static bool system_failure(struct error *error)
+{
+	return error_set(error, errno == ENOMEM ? ERROR_MEMORY : ERROR_INPUT, "%s",
+			 strerror(errno));
+}
+
+int open_regular_file(const char *path, struct error *error)
+{
+	struct stat status;
+	if (stat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
+		error_format(error, ERROR_INPUT, "not a regular file");
+		return -1;
+	}
+	int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	if (descriptor < 0)
+		system_failure(error);
+	return descriptor;
+}
+
+bool mapped_file_init_from(struct mapped_file *file, int descriptor, struct error *error)
+{
+	*file = (struct mapped_file){ 0 };
+	struct stat status;
+	if (fstat(descriptor, &status) < 0)
+		return system_failure(error);
+	if (status.st_size == 0)
+		return true;
+	void *bytes = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+	if (bytes == MAP_FAILED)
+		return system_failure(error);
+	*file = (struct mapped_file){ bytes, (size_t)status.st_size };
+	return true;
+}
+
+bool mapped_file_init(struct mapped_file *file, const char *path, struct error *error)
+{
+	*file = (struct mapped_file){ 0 };
+	CLEANUP(close_descriptor) int descriptor = open_regular_file(path, error);
+	return descriptor >= 0 && mapped_file_init_from(file, descriptor, error);
+}
+
+void mapped_file_deinit(struct mapped_file *file)
+{
+	if (file->bytes)
+		munmap((void *)file->bytes, file->size);
+	*file = (struct mapped_file){ 0 };
+}
+
+void close_descriptor(const int *descriptor)
+{
+	if (*descriptor >= 0)
+		close(*descriptor);
+}

@@ -1,0 +1,22 @@
+/* A whole file, mapped read-only. */
+#pragma once
+
+#include "base/error.h"
+
+struct mapped_file {
+	const uint8_t *bytes; /* NULL if the file is empty */
+	size_t size;
+};
+
+/*
+ * Opens `path` only if it is a regular file, so that a path from a recording can neither block on
+ * a FIFO nor touch a device. Returns the descriptor, or -1. Messages leave the path to the caller.
+ */
+int open_regular_file(const char *path, struct error *error);
+
+bool mapped_file_init(struct mapped_file *file, const char *path, struct error *error);
+bool mapped_file_init_from(struct mapped_file *file, int descriptor, struct error *error);
+void mapped_file_deinit(struct mapped_file *file);
+
+/* For CLEANUP(close_descriptor). */
+void close_descriptor(const int *descriptor);

@@ -1,0 +1,48 @@
+#include "base/table.h"
+
+uint64_t hash_bytes(const void *bytes, size_t size)
+{
+	const uint8_t *at = bytes;
+	uint64_t hash = size, tail = 0;
+	for (; size >= 8; size -= 8, at += 8)
+		hash = hash_words(hash, load_u64(at));
+	if (size)
+		memcpy(&tail, at, size);
+	return hash_words(hash, tail);
+}
+
+static bool grow(struct table *table)
+{
+	struct table larger = { .count = table->count, .capacity = MAX(16, table->capacity * 2) };
+	larger.entries = calloc(larger.capacity, sizeof(*larger.entries));
+	if (!larger.entries)
+		return false;
+	table_for_each(entry, table)
+		*table_probe(&larger, entry->key[0], entry->key[1]) = *entry;
+	free(table->entries);
+	*table = larger;
+	return true;
+}
+
+struct table_entry *table_add(struct table *table, uint64_t a, uint64_t b)
+{
+	if (table->count >= table->capacity / 2 && !grow(table))
+		return NULL;
+	struct table_entry *entry = table_probe(table, a, b);
+	*entry = (struct table_entry){ .key = { a, b }, .used = true };
+	table->count++;
+	return entry;
+}
+
+void table_clear(struct table *table)
+{
+	if (table->count)
+		memset(table->entries, 0, table->capacity * sizeof(*table->entries));
+	table->count = 0;
+}
+
+void table_deinit(struct table *table)
+{
+	free(table->entries);
+	*table = (struct table){ 0 };
+}

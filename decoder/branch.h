@@ -1,0 +1,29 @@
+/* A taken branch, as the walk reports it to a thread's stack. */
+#pragma once
+
+#include "base/compiler.h"
+#include "ptsynth/sample.h"
+
+/*
+ * What the code just before a return or an indirect jump did to the stack. Such a branch is not
+ * what it seems, and the instructions say so even in a stripped binary.
+ */
+enum stack_trick {
+	TRICK_NONE,
+	/* Loaded the stack pointer: longjmp, an unwinder, a switch between coroutines. */
+	TRICK_NEW_STACK,
+	/* Pushed the address that it returns to, as swapcontext does. */
+	TRICK_PUSHED_TARGET,
+	/* Overwrote the return address, as a retpoline does. */
+	TRICK_REPLACED_TARGET,
+	/* Popped the address that it jumps to: a return by other means. */
+	TRICK_POPPED_TARGET,
+};
+
+struct branch {
+	uint64_t from; /* 0 where the trace begins */
+	uint64_t to; /* 0 where it ends without an address; not kept for a near call */
+	uint16_t flags; /* of enum ptsynth_flag */
+	uint8_t length; /* of the instruction; 0 if it is asynchronous */
+	uint8_t trick; /* enum stack_trick */
+};

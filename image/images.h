@@ -1,0 +1,108 @@
+/*
+ * The files behind a recording's mappings: their code, symbols, function bounds and source lines.
+ * Each is found and read when it is first needed. Any thread may call any of these at any time,
+ * and what they return lives as long as the images do.
+ */
+#pragma once
+
+#include "recording/recording.h"
+
+struct image_options {
+	/* Each may be NULL. */
+	const char *symfs, *build_id_directory, *vmlinux, *kallsyms;
+	bool no_demangle;
+	/* For bare packets: asked for the bytes at an address before any file is; 0 if it has none.
+	 */
+	size_t (*read_code)(void *closure, uint64_t address, uint8_t *bytes, size_t size);
+	void *closure;
+};
+
+struct images;
+
+struct images *images_create(const struct recording *recording, const struct image_options *options,
+			     struct error *error);
+void images_destroy(struct images *images);
+
+/* Look-ups cannot fail, they only find nothing. This tells whether memory was the reason. */
+bool images_check(const struct images *images, struct error *error);
+
+/*
+ * A run of code that is contiguous in memory. Its bytes never change, so `bytes` and `size` name
+ * it in every process that maps it.
+ */
+struct code_span {
+	const uint8_t *bytes;
+	uint64_t address; /* of bytes[0] */
+	size_t size;
+};
+
+/* The whole span around `address`, which is the same for every address in it. */
+bool images_code(struct images *images, const struct ptsynth_context *context, uint64_t address,
+		 struct code_span *span);
+
+/* Copies up to `size` bytes of code, across spans. Returns how many there were. */
+size_t images_read(struct images *images, const struct ptsynth_context *context, uint64_t address,
+		   uint8_t *bytes, size_t size);
+
+/* What an address means. */
+struct place {
+	const struct mapping *mapping; /* NULL if nothing is mapped there */
+	const char *dso; /* as perf prints it; "[unknown]" without a mapping */
+	uint64_t file_offset; /* the address as perf prints it in a callchain */
+	uint64_t link_address; /* the address as the ELF file and its debug information have it */
+	const char *symbol; /* demangled; NULL if unknown. One symbol has one pointer */
+	uint64_t symbol_offset, symbol_size;
+};
+
+struct place images_place(struct images *images, const struct ptsynth_context *context,
+			  uint64_t address);
+
+/* The run-time address of a kernel symbol, or 0. */
+uint64_t images_kernel_symbol(struct images *images, const char *name);
+
+/* A function or one of its parts, such as its .cold code, by .eh_frame or else by its symbol. */
+struct function_bounds {
+	uint64_t start, end; /* run-time addresses */
+	bool entry; /* `start` is where a call arrives: the frame there is only a return address */
+	bool signal_frame; /* the trampoline that a signal handler returns to */
+};
+
+bool images_function(struct images *images, const struct ptsynth_context *context, uint64_t address,
+		     struct function_bounds *function);
+
+/* Whether two addresses lie in one function, taking its hot and cold parts together. */
+bool images_same_function(struct images *images, const struct ptsynth_context *context, uint64_t a,
+			  uint64_t b);
+
+/* Where an exception lands that passes through the call that returns to this address, or 0. */
+uint64_t images_landing_pad(struct images *images, const struct ptsynth_context *context,
+			    uint64_t return_address);
+
+struct source_line {
+	const char *function; /* NULL if unknown */
+	const char *file;
+	unsigned line;
+};
+
+/*
+ * The source line of `address`, then that of each call which it was inlined into. Returns how many
+ * it wrote: 0 without debug information.
+ */
+size_t images_lines(struct images *images, const struct ptsynth_context *context, uint64_t address,
+		    struct source_line *lines, size_t capacity);
+
+/* How the search for an object's file went. */
+struct image_search {
+	enum image_status {
+		IMAGE_FOUND,
+		IMAGE_MISSING,
+		IMAGE_MISMATCHED, /* there is a file, with another build id */
+		IMAGE_UNREADABLE,
+	} status;
+	const char *path; /* that was taken or turned down, or NULL */
+	struct build_id build_id; /* of that file */
+	const char *const *tried;
+	size_t tried_count;
+};
+
+struct image_search images_search(struct images *images, const struct object *object);

@@ -1,0 +1,24 @@
+/*
+ * Where output goes. A file is written beside its target and renamed when it is whole, so a run
+ * that fails leaves the old one.
+ */
+#pragma once
+
+#include "base/error.h"
+
+struct sink;
+
+struct sink *sink_create_file(const char *path, struct error *error);
+/* The descriptor stays the caller's. */
+struct sink *sink_create_descriptor(int descriptor, const char *name, struct error *error);
+
+bool sink_write(struct sink *sink, const void *bytes, size_t size, struct error *error);
+
+/* Whether sink_overwrite() can change what was written. */
+bool sink_is_seekable(const struct sink *sink);
+bool sink_overwrite(struct sink *sink, uint64_t offset, const void *bytes, size_t size,
+		    struct error *error);
+
+bool sink_commit(struct sink *sink, struct error *error);
+/* Without a commit, this removes what was written to a file. */
+void sink_destroy(struct sink *sink);

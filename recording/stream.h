@@ -1,0 +1,60 @@
+/* The trace of one CPU or thread, and the facts about the hardware that are needed to decode it. */
+#pragma once
+
+#include "base/compiler.h"
+
+/* The bytes of one AUX buffer, without its padding or its overlap with the one before. */
+struct stream_piece {
+	const uint8_t *bytes;
+	size_t size; /* never 0 */
+	uint64_t position; /* the sum of the sizes of the stream's earlier pieces */
+	uint64_t aux_offset; /* of bytes[0], as perf counts */
+	uint64_t reference; /* a TSC value from soon after the bytes were written, or 0 */
+	uint64_t time; /* of the AUX sample that holds the piece, else 0 */
+	int32_t pid, tid; /* of that sample, else -1 */
+	/* Else the piece begins a new stretch: the stream, a snapshot, or the data after a loss. */
+	bool continues;
+};
+
+struct stream {
+	const struct stream_piece *pieces;
+	size_t piece_count;
+	uint64_t size;
+	uint32_t queue; /* the `idx` of its AUXTRACE records */
+	int32_t cpu; /* -1 with per-thread buffers */
+	int32_t tid; /* -1 with per-CPU buffers */
+};
+
+struct cpu_model {
+	uint16_t family; /* 0 if unknown, or not Intel */
+	uint8_t model, stepping;
+};
+
+struct trace_setup {
+	struct cpu_model cpu;
+	bool branches; /* else branch=0: no control flow */
+	bool no_tnt, no_return_compression;
+	bool tsc, mtc, cyc;
+	bool power_events, event_trace, event_trace_capable;
+	bool address_filters;
+	uint8_t mtc_period;
+	uint32_t tsc_ctc_numerator, tsc_ctc_denominator; /* 0 if unknown */
+	uint32_t max_non_turbo_ratio; /* 0 if unknown */
+};
+
+/* Between TSC ticks and perf's nanoseconds. `mult` is not 0, and `shift` is below 64. */
+struct time_conversion {
+	uint64_t zero;
+	uint32_t mult, shift;
+};
+
+static inline uint64_t ticks_to_time(const struct time_conversion *clock, uint64_t ticks)
+{
+	return clock->zero + (uint64_t)((unsigned __int128)ticks * clock->mult >> clock->shift);
+}
+
+/* The first tick whose time is at least `time`: 0 before the TSC began, UINT64_MAX for never. */
+uint64_t time_to_ticks(const struct time_conversion *clock, uint64_t time);
+
+/* The ticks in a span of time. */
+uint64_t duration_to_ticks(const struct time_conversion *clock, uint64_t nanoseconds);

@@ -1,0 +1,114 @@
+/*
+ * The side band: who ran where and when, and what was mapped when. It is built once and never
+ * changes, so any thread may ask about any moment, in any order, in logarithmic time.
+ *
+ * Times are perf's nanoseconds. A record is in force from its own time on. TIME_END asks for the
+ * last state, which is how a trace without time is decoded.
+ */
+#pragma once
+
+#include "base/compiler.h"
+
+#define TIME_END UINT64_MAX
+
+struct build_id {
+	uint8_t size; /* 0 if none is known */
+	uint8_t bytes[20];
+};
+
+enum object_kind {
+	OBJECT_FILE, /* an ELF file */
+	OBJECT_FLAT_FILE, /* --code: a file of bare instructions */
+	OBJECT_VDSO,
+	OBJECT_KERNEL,
+	OBJECT_MODULE,
+	OBJECT_ANONYMOUS, /* no bytes are known; one for each process, named /tmp/perf-PID.map */
+	OBJECT_GENERATED, /* one JIT function, BPF program, trampoline or text poke */
+};
+
+/* Something that can be mapped. Equal paths and build ids give one object. */
+struct object {
+	uint32_t index; /* in timeline_objects() */
+	enum object_kind kind;
+	const char *path; /* as perf prints it */
+	struct build_id build_id;
+	/* OBJECT_GENERATED: the name, and the code if the recording or a jitdump holds it. */
+	const char *symbol;
+	const uint8_t *bytes;
+	size_t size;
+};
+
+struct mapping {
+	uint64_t start, end;
+	uint64_t offset; /* of `start` in the object */
+	const struct object *object;
+};
+
+/* One version of an address space. Equal pointers mean equal answers, so it can key a cache. */
+struct space;
+
+/*
+ * The mapping that holds `address`, or NULL; `space` may be NULL. The trace's clock can be so
+ * coarse that code runs "before" its mmap record, so where the space has a hole the process's later
+ * mappings are tried.
+ */
+const struct mapping *space_find(const struct space *space, uint64_t address);
+
+/* A thread at a moment: all that is needed to name it and to give its addresses a meaning. */
+struct ptsynth_context {
+	int32_t pid, tid; /* -1 if unknown */
+	const char *comm; /* ":TID" if unknown */
+	const struct space *user, *kernel;
+	const struct space *pokes; /* bytes that replace the kernel's */
+	uint32_t life; /* differs after an exec, and where a tid is used again */
+	uint64_t until; /* when any of the above next changes, or TIME_END */
+};
+
+static inline bool is_kernel_address(uint64_t address)
+{
+	return address >> 63;
+}
+
+static inline const struct space *context_space(const struct ptsynth_context *context,
+						uint64_t address)
+{
+	return is_kernel_address(address) ? context->kernel : context->user;
+}
+
+/* From `time` on, a CPU runs this thread. */
+struct turn {
+	uint64_t time;
+	int32_t pid, tid;
+};
+
+/* A thread left its CPU to wait, and was not preempted. */
+struct sleep {
+	uint64_t start, end; /* `end` is TIME_END if it never ran again */
+	int32_t pid, tid;
+	int32_t cpu; /* that it left */
+};
+
+/* How a life of a thread began, which says what was on its stack. */
+struct birth {
+	enum birth_kind {
+		BIRTH_UNSEEN, /* before the recording */
+		BIRTH_EXEC,
+		BIRTH_THREAD,
+		BIRTH_FORK,
+	} kind;
+	int32_t parent_tid;
+	uint64_t time;
+};
+
+struct timeline;
+
+/* `pid` is a hint for a thread that no record names, or -1. */
+struct ptsynth_context timeline_context(const struct timeline *timeline, int32_t pid, int32_t tid,
+					uint64_t time);
+struct birth timeline_birth(const struct timeline *timeline, const struct ptsynth_context *context);
+
+/* These are in time order. Successive turns have different threads. */
+const struct turn *timeline_turns(const struct timeline *timeline, int32_t cpu, size_t *count);
+const struct sleep *timeline_sleeps(const struct timeline *timeline, size_t *count);
+
+const struct object *const *timeline_objects(const struct timeline *timeline, size_t *count);

@@ -1,0 +1,76 @@
+/* What to synthesize, and which of it to pass on. Zeroed options give the file's own samples. */
+#pragma once
+
+#include "base/error.h"
+#include "ptsynth/sample.h"
+
+#define KIND(kind) (UINT32_C(1) << (kind))
+#define MAX_CHAIN_SIZE 1024
+
+enum period_unit {
+	PERIOD_DEFAULT, /* 100 us, or 100,000 instructions where there is no time */
+	PERIOD_INSTRUCTIONS,
+	PERIOD_TICKS,
+	PERIOD_NANOSECONDS,
+};
+
+/* Exact counts in place of single samples. They come in no order, and one thing may come twice. */
+enum tally {
+	TALLY_NONE,
+	/* Instruction samples: `period` instructions ran under `callchain` in the function at `ip`.
+	 */
+	TALLY_FUNCTIONS,
+	/* The same for the straight run of code from `run_start` to the instruction at `ip`. */
+	TALLY_RUNS,
+	/*
+	 * Branch samples: `period` times, code ran from `run_start` straight to `ip`, and branched
+	 * to `addr`. `run_start` is 0 where the trace begins.
+	 */
+	TALLY_EDGES,
+};
+
+struct time_range {
+	uint64_t start, end; /* both included */
+};
+
+/* An empty list lets everything through. Gaps pass every filter but that of time. */
+struct sample_filter {
+	const struct time_range *times; /* ascending and apart */
+	const int32_t *cpus, *pids, *tids;
+	const char *const *comms;
+	size_t time_count, cpu_count, pid_count, tid_count, comm_count;
+};
+
+struct synth_options {
+	bool no_trace; /* --no-itrace */
+	uint32_t kinds; /* KIND() of each that is wanted; recorded samples come in any case */
+	bool no_recorded; /* --strip: not even those */
+
+	uint32_t branch_flags; /* only branches with one of these flags; 0 for all */
+	/* For timelines: no conditional branches, and the others have the callchain after them. */
+	bool branch_chains;
+	enum tally tally;
+
+	uint64_t period; /* 0 with a unit: every instruction */
+	enum period_unit period_unit;
+	uint64_t skip; /* s */
+	unsigned quick; /* 1 for q, 2 for qq */
+	bool timeless, approximate_ipc; /* Z, A */
+	bool ipc; /* it will be looked at */
+	bool hide_overflows, hide_lost_data; /* e-o, e-l */
+
+	bool callchains, recorded_callchains; /* g, G */
+	bool last_branches, recorded_last_branches; /* l, L */
+	uint32_t callchain_size, last_branch_count;
+	bool no_user_callchains, no_kernel_callchains;
+	bool stitch_lbr;
+	uint64_t off_cpu_threshold; /* nanoseconds */
+
+	struct sample_filter filter;
+
+	unsigned workers; /* 0 counts as 1 */
+	size_t job_size; /* bytes of trace; 0 to choose, 1 to cut at every PSB */
+};
+
+/* Sets what the letters of an --itrace argument name. */
+bool itrace_parse(const char *letters, struct synth_options *options, struct error *error);
