@@ -137,6 +137,7 @@ struct ptsynth_sample {
 	uint8_t bits; /* 16, 32 or 64: how that instruction decodes */
 
 	int32_t stream; /* the AUX stream that it comes from, or -1 */
+	uint64_t trace_offset; /* in that stream, of a packet at or soon after the sample */
 	uint64_t instructions; /* executed in that stream so far */
 	uint64_t ipc_instructions, ipc_cycles; /* since this kind's last IPC; 0 if not exact here */
 

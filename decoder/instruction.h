@@ -1,0 +1,47 @@
+/* What the walk needs to know of one x86 instruction: its length, and where it may go next. */
+#pragma once
+
+#include "decoder/branch.h"
+
+#define MAX_INSTRUCTION_LENGTH 15
+
+enum instruction_kind {
+	INSTRUCTION_PLAIN,
+	INSTRUCTION_PTWRITE,
+	INSTRUCTION_MOV_CR3,
+	INSTRUCTION_CLI,
+	INSTRUCTION_STI,
+	INSTRUCTION_POPF,
+	/* The branches, from here on. */
+	INSTRUCTION_CONDITIONAL,
+	INSTRUCTION_JUMP,
+	INSTRUCTION_CALL,
+	INSTRUCTION_RETURN,
+	INSTRUCTION_INDIRECT_JUMP,
+	INSTRUCTION_INDIRECT_CALL,
+	INSTRUCTION_FAR, /* always takes a TIP, and is no part of return compression */
+};
+
+/* What an instruction that is no branch does to the stack, as far as the tricks go. */
+enum stack_use {
+	STACK_UNTOUCHED,
+	STACK_PUSH,
+	STACK_POP,
+	STACK_LOAD_POINTER, /* from anywhere but the frame pointer */
+	STACK_STORE_TOP,
+	STACK_ADJUST, /* any other write to the stack pointer */
+};
+
+struct instruction {
+	int32_t displacement; /* of a direct branch, from the next instruction */
+	uint16_t flags; /* of enum ptsynth_flag */
+	uint8_t length;
+	uint8_t kind; /* enum instruction_kind */
+	uint8_t stack_use; /* enum stack_use */
+	int8_t operand; /* the register that it pops or jumps to, else -1 */
+	bool wraps; /* a direct branch whose target is cut to 16 bits */
+};
+
+/* `width` is 16, 32 or 64. False if the bytes are no instruction, or end inside one. */
+bool instruction_decode(const uint8_t *bytes, size_t size, unsigned width,
+			struct instruction *instruction);

@@ -1,0 +1,59 @@
+/*
+ * From bytes to packets. The only state is whether a PEBS block is open: inside one, the bytes
+ * xxxxx100 are BIP headers, and outside they are short TNTs.
+ */
+#pragma once
+
+#include "base/compiler.h"
+#include "ptsynth/packet.h"
+
+#define MAX_PACKET_SIZE 16
+#define PSB_SIZE 16
+
+/* First bytes. The four IP packets have IPBytes above their five bits. */
+enum {
+	OPCODE_PAD = 0x00,
+	OPCODE_TIP_PGD = 0x01,
+	OPCODE_EXTENDED = 0x02,
+	OPCODE_TIP = 0x0d,
+	OPCODE_TIP_PGE = 0x11,
+	OPCODE_TSC = 0x19,
+	OPCODE_FUP = 0x1d,
+	OPCODE_MTC = 0x59,
+	OPCODE_MODE = 0x99,
+	OPCODE_TRIG = 0xd9,
+	OPCODE_IP_MASK = 0x1f,
+};
+
+struct packet_context {
+	uint8_t item_size; /* 4 or 8 inside a block, else 0 */
+};
+
+/* False, with the context as it was, if the bytes end inside the packet. */
+bool packet_decode(const uint8_t *bytes, size_t size, struct packet_context *context,
+		   struct ptsynth_packet *packet);
+
+/* As perf spells it: "TNT", "TIP.PGE", "MODE.Exec". */
+const char *packet_name(enum ptsynth_packet_type type);
+
+/* The payload bytes of an IP packet, by its IPBytes field. 5 and 7 are reserved. */
+static inline unsigned ip_payload_size(unsigned compression)
+{
+	return (0x08066420U >> (4 * compression)) & 0xf;
+}
+
+/* The address that a compressed IP stands for. What `payload` has above its size is ignored. */
+static inline uint64_t ip_expand(uint64_t last_ip, uint64_t payload, unsigned compression)
+{
+	static const uint64_t kept[8] = {
+		UINT64_MAX, UINT64_MAX << 16, UINT64_MAX << 32, 0, UINT64_MAX << 48,
+	};
+	uint64_t merged = (last_ip & kept[compression]) | (payload & ~kept[compression]);
+	return compression == 3 ? (uint64_t)((int64_t)(payload << 16) >> 16) : merged;
+}
+
+/* Whether an IP with this compression needs no earlier one. */
+static inline bool ip_is_whole(unsigned compression)
+{
+	return compression == 3 || compression == 6;
+}

@@ -1,0 +1,121 @@
+#include "decoder/reader.h"
+
+#include "base/array.h"
+
+static const uint8_t psb[PSB_SIZE] = {
+	2, 0x82, 2, 0x82, 2, 0x82, 2, 0x82, 2, 0x82, 2, 0x82, 2, 0x82, 2, 0x82,
+};
+
+static void enter(struct reader *reader, const struct stream_piece *piece)
+{
+	reader->piece = piece;
+	reader->at = piece->bytes;
+	reader->end = piece->bytes + piece->size;
+}
+
+static bool is_last(const struct reader *reader, const struct stream_piece *piece)
+{
+	return piece + 1 == reader->stream->pieces + reader->stream->piece_count;
+}
+
+static bool is_continued(const struct reader *reader, const struct stream_piece *piece)
+{
+	return !is_last(reader, piece) && piece[1].continues;
+}
+
+/* Moves on by up to `size` bytes. It rests at a piece's end only where the stretch ends. */
+static void skip(struct reader *reader, size_t size)
+{
+	while (size >= (size_t)(reader->end - reader->at)) {
+		size -= (size_t)(reader->end - reader->at);
+		reader->at = reader->end;
+		if (!is_continued(reader, reader->piece))
+			return;
+		enter(reader, reader->piece + 1);
+	}
+	reader->at += size;
+}
+
+/* Copies up to `size` of the bytes ahead, across pieces. Returns how many there were. */
+static size_t gather(struct reader reader, uint8_t *bytes, size_t size)
+{
+	size_t count = 0;
+	while (count < size && reader.at < reader.end) {
+		size_t part = MIN(size - count, (size_t)(reader.end - reader.at));
+		memcpy(bytes + count, reader.at, part);
+		count += part;
+		skip(&reader, part);
+	}
+	return count;
+}
+
+struct reader reader_at(const struct stream *stream, uint64_t position)
+{
+	size_t after =
+		PARTITION_POINT(i, stream->piece_count, stream->pieces[i].position <= position);
+	struct reader reader = { .stream = stream };
+	enter(&reader, &stream->pieces[after - 1]);
+	reader.at += position - reader.piece->position;
+	return reader;
+}
+
+bool reader_next(struct reader *reader, struct ptsynth_packet *packet)
+{
+	if (likely(reader->end - reader->at > MAX_PACKET_SIZE)) {
+		packet_decode(reader->at, MAX_PACKET_SIZE, &reader->context, packet);
+		reader->at += packet->size;
+		return true;
+	}
+	uint8_t joined[MAX_PACKET_SIZE];
+	size_t size = gather(*reader, joined, sizeof(joined));
+	bool whole = packet_decode(joined, size, &reader->context, packet);
+	skip(reader, whole ? packet->size : size);
+	return whole;
+}
+
+static bool has_bytes(const struct reader *reader, const uint8_t *wanted, size_t size)
+{
+	uint8_t bytes[PSB_SIZE];
+	return gather(*reader, bytes, size) == size && memcmp(bytes, wanted, size) == 0;
+}
+
+/*
+ * The payload before a PSB can end in 02 82, so in a longer run of those the PSB is the last 16
+ * bytes; and if the run holds several PSBs, the first of them is a multiple of 16 from its end.
+ */
+static void align_to_psb(struct reader *reader)
+{
+	struct reader ahead = *reader;
+	size_t run = 0;
+	for (; run < 4 * PSB_SIZE && has_bytes(&ahead, psb, 2); run += 2)
+		skip(&ahead, 2);
+	skip(reader, run % PSB_SIZE);
+}
+
+bool reader_find_psb(struct reader *reader)
+{
+	reader->context = (struct packet_context){ 0 };
+	while (reader->at < reader->end) {
+		if (has_bytes(reader, psb, PSB_SIZE)) {
+			align_to_psb(reader);
+			return true;
+		}
+		/* A PSB that begins in a piece's last bytes is sought there byte by byte. */
+		size_t left = (size_t)(reader->end - reader->at);
+		const uint8_t *found = memmem(reader->at, left, psb, PSB_SIZE);
+		skip(reader, found	       ? (size_t)(found - reader->at)
+			     : left > PSB_SIZE ? left - (PSB_SIZE - 1)
+					       : 1);
+	}
+	return false;
+}
+
+bool reader_next_stretch(struct reader *reader)
+{
+	skip(reader, SIZE_MAX);
+	reader->context = (struct packet_context){ 0 };
+	if (is_last(reader, reader->piece))
+		return false;
+	enter(reader, reader->piece + 1);
+	return true;
+}

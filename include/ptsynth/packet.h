@@ -1,0 +1,53 @@
+/* The packets of Intel PT, PEBS blocks included. */
+#ifndef PTSYNTH_PACKET_H
+#define PTSYNTH_PACKET_H
+
+#include <stdint.h>
+
+/* Each comment says what `value` and `detail` hold. What it does not name is 0. */
+enum ptsynth_packet_type {
+	PTSYNTH_PACKET_BAD, /* a byte that begins no packet; value: that byte */
+	PTSYNTH_PACKET_PAD,
+	PTSYNTH_PACKET_TNT, /* short or long; value: the bits, the oldest highest; detail: how many
+			     */
+	PTSYNTH_PACKET_TIP, /* value: the compressed IP; detail: IPBytes, 0 if there is no IP */
+	PTSYNTH_PACKET_TIP_PGE, /* the same */
+	PTSYNTH_PACKET_TIP_PGD, /* the same */
+	PTSYNTH_PACKET_FUP, /* the same */
+	PTSYNTH_PACKET_MODE_EXEC, /* value: 16, 32 or 64; detail: the interrupt flag */
+	PTSYNTH_PACKET_MODE_TSX, /* value: bit 0 InTX, bit 1 TXAbort */
+	PTSYNTH_PACKET_PIP, /* value: CR3; detail: NR, set in a guest */
+	PTSYNTH_PACKET_VMCS, /* value: its address */
+	PTSYNTH_PACKET_TSC, /* value: the low 56 bits */
+	PTSYNTH_PACKET_TMA, /* value: CTC; detail: the fast counter */
+	PTSYNTH_PACKET_MTC, /* value: 8 bits of CTC */
+	PTSYNTH_PACKET_CYC, /* value: cycles */
+	PTSYNTH_PACKET_CBR, /* value: the core:bus ratio; detail: the byte after it */
+	PTSYNTH_PACKET_PSB,
+	PTSYNTH_PACKET_PSBEND,
+	PTSYNTH_PACKET_OVF,
+	PTSYNTH_PACKET_TRACE_STOP,
+	PTSYNTH_PACKET_MNT, /* value: the payload */
+	PTSYNTH_PACKET_PTW, /* value: the payload; detail: its bytes, 4 or 8 */
+	PTSYNTH_PACKET_EXSTOP,
+	PTSYNTH_PACKET_MWAIT, /* value: the payload; bits 7:0 hints, 33:32 extensions */
+	PTSYNTH_PACKET_PWRE, /* value: the payload; bit 7 hardware, 11:8 sub-state, 15:12 C-state */
+	PTSYNTH_PACKET_PWRX, /* value: the payload; 3:0 deepest, 7:4 last C-state, 11:8 reason */
+	PTSYNTH_PACKET_BBP, /* value: the block's type; detail: the bytes of an item, 4 or 8 */
+	PTSYNTH_PACKET_BIP, /* value: the item; detail: its id */
+	PTSYNTH_PACKET_BEP,
+	PTSYNTH_PACKET_CFE, /* value: the vector; detail: the type */
+	PTSYNTH_PACKET_EVD, /* value: the payload; detail: the type */
+	/* value: 7:0 the triggers, 23:8 the instruction count; detail: bit 0 MULT, 1 has a count */
+	PTSYNTH_PACKET_TRIG,
+};
+
+struct ptsynth_packet {
+	uint64_t value;
+	uint16_t detail;
+	uint8_t type; /* enum ptsynth_packet_type */
+	uint8_t size; /* in bytes */
+	uint8_t fup_follows; /* the IP bit of PTW, EXSTOP, BEP, CFE and TRIG */
+};
+
+#endif
