@@ -8,11 +8,14 @@
 
 struct sink;
 
+/* Symbolic links are followed. A device, a FIFO or /dev/stdout is simply written to. */
 struct sink *sink_create_file(const char *path, struct error *error);
 /* The descriptor stays the caller's. */
 struct sink *sink_create_descriptor(int descriptor, const char *name, struct error *error);
 
 bool sink_write(struct sink *sink, const void *bytes, size_t size, struct error *error);
+
+bool sink_is_terminal(const struct sink *sink);
 
 /* Whether sink_overwrite() can change what was written. */
 bool sink_is_seekable(const struct sink *sink);

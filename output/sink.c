@@ -1,0 +1,224 @@
+#include "output/sink.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define MOST_LINKS 40
+
+struct sink {
+	int descriptor;
+	bool owned, seekable;
+	char name[PATH_MAX]; /* for messages */
+	char target[PATH_MAX]; /* that the commit replaces; empty if bytes go straight out */
+	char draft[PATH_MAX + 64]; /* the file's name until then; empty while it has none */
+};
+
+static bool fail(const struct sink *sink, struct error *error)
+{
+	return error_set(error, ERROR_OUTPUT, "cannot write %s: %s", sink->name, strerror(errno));
+}
+
+/* With its last slash. */
+static int directory_length(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+	return slash ? (int)(slash + 1 - path) : 0;
+}
+
+/* The number in /dev/fd/N or /proc/self/fd/N, where /dev/stdout leads; else -1. */
+static int descriptor_named(const char *path)
+{
+	int number, end = 0;
+	bool named = sscanf(path, "/dev/fd/%9d%n", &number, &end) == 1 ||
+		     sscanf(path, "/proc/self/fd/%9d%n", &number, &end) == 1;
+	return named && !path[end] ? number : -1;
+}
+
+/* Unlike realpath(), this follows a link to a file that does not exist yet. */
+static bool follow_links(char path[PATH_MAX])
+{
+	for (int links = 0; links < MOST_LINKS; links++) {
+		char link[PATH_MAX];
+		ssize_t length = readlink(path, link, sizeof(link));
+		if (length < 0 || descriptor_named(path) >= 0)
+			return true;
+		int kept = link[0] == '/' ? 0 : directory_length(path);
+		if (kept + length >= PATH_MAX) {
+			errno = ENAMETOOLONG;
+			return false;
+		}
+		memcpy(path + kept, link, (size_t)length);
+		path[kept + length] = '\0';
+	}
+	errno = ELOOP;
+	return false;
+}
+
+static bool create_draft(struct sink *sink)
+{
+	sink->descriptor = open(sink->draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+	return sink->descriptor >= 0;
+}
+
+static bool link_draft(struct sink *sink)
+{
+	char source[32];
+	snprintf(source, sizeof(source), "/proc/self/fd/%d", sink->descriptor);
+	return linkat(AT_FDCWD, source, AT_FDCWD, sink->draft, AT_SYMLINK_FOLLOW) == 0;
+}
+
+/* Tries names beside the target until `claim` gets one that is free. */
+static bool name_draft(struct sink *sink, bool (*claim)(struct sink *sink))
+{
+	unsigned attempt = 0;
+	do {
+		snprintf(sink->draft, sizeof(sink->draft), "%.*s.ptsynth-%d-%u",
+			 directory_length(sink->target), sink->target, getpid(), attempt++);
+		if (claim(sink))
+			return true;
+	} while (errno == EEXIST);
+	sink->draft[0] = '\0';
+	return false;
+}
+
+/* A file without a name vanishes even if we are killed, but NFS and some others have none. */
+static bool open_draft(struct sink *sink, const struct stat *old)
+{
+	char directory[PATH_MAX + 1];
+	snprintf(directory, sizeof(directory), "%.*s.", directory_length(sink->target),
+		 sink->target);
+	sink->descriptor = open(directory, O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666);
+	if (sink->descriptor < 0 && !name_draft(sink, create_draft))
+		return false;
+	/* Where we may not give the file away, or there are no modes, the bytes still count. */
+	if (old) {
+		(void)!fchown(sink->descriptor, old->st_uid, old->st_gid);
+		fchmod(sink->descriptor, old->st_mode & 0777);
+	}
+	return true;
+}
+
+static bool open_path(struct sink *sink, const char *path)
+{
+	struct stat old;
+	bool exists = stat(path, &old) == 0;
+	if (!exists && (errno != ENOENT || !*path))
+		return false;
+	snprintf(sink->target, sizeof(sink->target), "%s", path);
+	if (!follow_links(sink->target))
+		return false;
+
+	int inherited = descriptor_named(sink->target);
+	if (inherited < 0 && !exists)
+		return open_draft(sink, NULL);
+	if (inherited < 0 && S_ISREG(old.st_mode))
+		return access(path, W_OK) == 0 && open_draft(sink, &old);
+	sink->target[0] = '\0';
+	sink->descriptor = inherited >= 0 ? fcntl(inherited, F_DUPFD_CLOEXEC, 0)
+					  : open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+	return sink->descriptor >= 0;
+}
+
+static bool can_overwrite(int descriptor)
+{
+	struct stat status;
+	return fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode) &&
+	       !(fcntl(descriptor, F_GETFL) & O_APPEND) && lseek(descriptor, 0, SEEK_CUR) == 0;
+}
+
+struct sink *sink_create_descriptor(int descriptor, const char *name, struct error *error)
+{
+	struct sink *sink = calloc(1, sizeof(*sink));
+	if (!sink) {
+		error_no_memory(error);
+		return NULL;
+	}
+	sink->descriptor = descriptor;
+	sink->seekable = descriptor >= 0 && can_overwrite(descriptor);
+	snprintf(sink->name, sizeof(sink->name), "%s", name);
+	return sink;
+}
+
+struct sink *sink_create_file(const char *path, struct error *error)
+{
+	struct sink *sink = sink_create_descriptor(-1, path, error);
+	if (!sink)
+		return NULL;
+	if (!open_path(sink, path)) {
+		fail(sink, error);
+		sink_destroy(sink);
+		return NULL;
+	}
+	sink->owned = true;
+	sink->seekable = can_overwrite(sink->descriptor);
+	return sink;
+}
+
+/* At the file's position if `offset` is negative. */
+static bool write_all(struct sink *sink, off_t offset, const char *bytes, size_t size,
+		      struct error *error)
+{
+	for (size_t done = 0; done < size;) {
+		ssize_t written = offset < 0 ? write(sink->descriptor, bytes + done, size - done)
+					     : pwrite(sink->descriptor, bytes + done, size - done,
+						      offset + (off_t)done);
+		if (written >= 0)
+			done += (size_t)written;
+		else if (errno == EAGAIN)
+			poll(&(struct pollfd){ .fd = sink->descriptor, .events = POLLOUT }, 1, -1);
+		else if (errno != EINTR)
+			return fail(sink, error);
+	}
+	return true;
+}
+
+bool sink_write(struct sink *sink, const void *bytes, size_t size, struct error *error)
+{
+	return write_all(sink, -1, bytes, size, error);
+}
+
+bool sink_is_terminal(const struct sink *sink)
+{
+	return isatty(sink->descriptor);
+}
+
+bool sink_is_seekable(const struct sink *sink)
+{
+	return sink->seekable;
+}
+
+bool sink_overwrite(struct sink *sink, uint64_t offset, const void *bytes, size_t size,
+		    struct error *error)
+{
+	return write_all(sink, (off_t)offset, bytes, size, error);
+}
+
+bool sink_commit(struct sink *sink, struct error *error)
+{
+	if (!sink->target[0])
+		return true;
+	if (!sink->draft[0] && !name_draft(sink, link_draft))
+		return fail(sink, error);
+	/* NFS reports a full disk only here. */
+	sink->owned = false;
+	if (close(sink->descriptor) < 0 || rename(sink->draft, sink->target) < 0)
+		return fail(sink, error);
+	sink->target[0] = sink->draft[0] = '\0';
+	return true;
+}
+
+void sink_destroy(struct sink *sink)
+{
+	if (!sink)
+		return;
+	if (sink->owned)
+		close(sink->descriptor);
+	if (sink->draft[0])
+		unlink(sink->draft);
+	free(sink);
+}
