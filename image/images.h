@@ -11,8 +11,7 @@ struct image_options {
 	/* Each may be NULL. */
 	const char *symfs, *build_id_directory, *vmlinux, *kallsyms;
 	bool no_demangle;
-	/* For bare packets: asked for the bytes at an address before any file is; 0 if it has none.
-	 */
+	/* For bare packets: asked before any file, by one thread at a time; 0 if it has nothing. */
 	size_t (*read_code)(void *closure, uint64_t address, uint8_t *bytes, size_t size);
 	void *closure;
 };
@@ -101,8 +100,16 @@ struct image_search {
 	} status;
 	const char *path; /* that was taken or turned down, or NULL */
 	struct build_id build_id; /* of that file */
+	const char *reason; /* why it is unreadable */
+	bool has_names; /* if only from kallsyms or a perf map, which hold no code */
 	const char *const *tried;
 	size_t tried_count;
 };
 
 struct image_search images_search(struct images *images, const struct object *object);
+
+struct build_id_text {
+	char hex[2 * sizeof(((struct build_id *)NULL)->bytes) + 1];
+};
+
+struct build_id_text build_id_text(const struct build_id *id);
