@@ -36,10 +36,21 @@ include(cmake/dependencies.cmake)
 
 # All of the product but its command line. Tests link to this, and so see its inner functions.
 file(GLOB core_sources CONFIGURE_DEPENDS
-	api/*.c base/*.c decoder/*.c image/*.c output/*.c recording/*.c synth/*.c thread-stack/*.c)
-add_library(ptsynth_core STATIC ${core_sources})
+	base/*.c decoder/*.c image/*.c output/*.c recording/*.c synth/*.c thread-stack/*.c)
+file(GLOB api_sources CONFIGURE_DEPENDS api/*.c)
+add_library(ptsynth_api OBJECT ${api_sources})
+target_include_directories(ptsynth_api PRIVATE . include)
+target_compile_definitions(ptsynth_api PRIVATE PTSYNTH_VERSION="${PROJECT_VERSION}")
+add_library(ptsynth_core STATIC ${core_sources} $<TARGET_OBJECTS:ptsynth_api>)
 target_include_directories(ptsynth_core PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(ptsynth_core PUBLIC ${PTSYNTH_DEPENDENCIES})
+
+# The command holds the library, so it starts sooner and runs from wherever it is put.
+file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
+add_library(ptsynth_cli OBJECT ${cli_sources})
+target_include_directories(ptsynth_cli PRIVATE . include)
+add_executable(ptsynth EXCLUDE_FROM_ALL)
+target_link_libraries(ptsynth PRIVATE ptsynth_cli ptsynth_core)
 
 if(PTSYNTH_TESTS)
 	enable_testing()

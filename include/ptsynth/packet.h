@@ -1,15 +1,27 @@
-/* The packets of Intel PT, PEBS blocks included. */
+/*
+ * The packet decoder alone, PEBS blocks included. This lists the packets in `bytes`:
+ *
+ *	struct ptsynth_packets *packets = ptsynth_packets_create(bytes, size);
+ *	const struct ptsynth_packet *packet;
+ *	if (packets && ptsynth_packets_sync(packets))
+ *		while ((packet = ptsynth_packets_next(packets)))
+ *			puts(ptsynth_packet_name(packet->type));
+ *	ptsynth_packets_destroy(packets);
+ *
+ * A decoder is for one thread at a time. Later releases add types, and members at a packet's end.
+ */
 #ifndef PTSYNTH_PACKET_H
 #define PTSYNTH_PACKET_H
 
+#include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 /* Each comment says what `value` and `detail` hold. What it does not name is 0. */
 enum ptsynth_packet_type {
 	PTSYNTH_PACKET_BAD, /* a byte that begins no packet; value: that byte */
 	PTSYNTH_PACKET_PAD,
-	PTSYNTH_PACKET_TNT, /* short or long; value: the bits, the oldest highest; detail: how many
-			     */
+	PTSYNTH_PACKET_TNT, /* value: the bits, the oldest highest; detail: how many */
 	PTSYNTH_PACKET_TIP, /* value: the compressed IP; detail: IPBytes, 0 if there is no IP */
 	PTSYNTH_PACKET_TIP_PGE, /* the same */
 	PTSYNTH_PACKET_TIP_PGD, /* the same */
@@ -49,5 +61,36 @@ struct ptsynth_packet {
 	uint8_t size; /* in bytes */
 	uint8_t fup_follows; /* the IP bit of PTW, EXSTOP, BEP, CFE and TRIG */
 };
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+#pragma GCC visibility push(default)
+
+struct ptsynth_packets;
+
+/* The bytes must outlive the decoder, which begins at the first. NULL without memory. */
+struct ptsynth_packets *ptsynth_packets_create(const void *bytes, size_t size);
+void ptsynth_packets_destroy(struct ptsynth_packets *packets);
+
+/* Skips to the next PSB, where decoding can safely begin. False if there is none. */
+bool ptsynth_packets_sync(struct ptsynth_packets *packets);
+
+/* Valid until the next call. NULL where the bytes end, which may be inside a packet. */
+const struct ptsynth_packet *ptsynth_packets_next(struct ptsynth_packets *packets);
+
+/* That of the packet that comes next. */
+size_t ptsynth_packets_offset(const struct ptsynth_packets *packets);
+
+/* The whole address in the latest TIP, TIP.PGE, TIP.PGD or FUP that had one; 0 after a PSB. */
+uint64_t ptsynth_packets_ip(const struct ptsynth_packets *packets);
+
+/* As perf spells it: "TNT", "TIP.PGE", "MODE.Exec". NULL if `type` is none. */
+const char *ptsynth_packet_name(unsigned type);
+
+#pragma GCC visibility pop
+#ifdef __cplusplus
+}
+#endif
 
 #endif

@@ -1,0 +1,295 @@
+#include "api/filters.h"
+
+#include <ctype.h>
+
+#define BILLION UINT64_C(1000000000)
+#define WHOLE (100 * BILLION)
+
+enum {
+	MOST_CPUS = 1 << 16,
+	FEATURE_SAMPLE_TIME = 21,
+};
+
+/* perf gives summed off-CPU samples times from here up, so that they sort last. */
+#define FIRST_FAKE_TIME UINT64_C(0xffffffff00000000)
+
+static bool accept(const char **at, const char *word)
+{
+	bool found = strncmp(*at, word, strlen(word)) == 0;
+	if (found)
+		*at += strlen(word);
+	return found;
+}
+
+static bool skip_any(const char **at, const char *characters)
+{
+	size_t count = strspn(*at, characters);
+	*at += count;
+	return count;
+}
+
+static bool read_integer(const char **at, uint64_t most, uint64_t *number)
+{
+	if (!isdigit((uint8_t) * *at))
+		return false;
+	char *end;
+	*number = strtoull(*at, &end, 10);
+	*at = end;
+	return *number <= most;
+}
+
+/* A decimal number times 10^9. A double would lose the last digits of a time stamp. */
+static bool read_billionths(const char **at, uint64_t *number)
+{
+	*number = 0;
+	bool fraction_only = **at == '.' && isdigit((uint8_t)(*at)[1]);
+	if (!fraction_only && !read_integer(at, UINT64_MAX / BILLION - 1, number))
+		return false;
+	*number *= BILLION;
+	if (accept(at, "."))
+		for (uint64_t place = BILLION / 10; isdigit((uint8_t) * *at); place /= 10)
+			*number += place * (*(*at)++ - '0');
+	return true;
+}
+
+bool parse_duration(const char *text, const char *option, uint64_t bare_unit, uint64_t *nanoseconds,
+		    struct error *error)
+{
+	static const struct {
+		const char *name;
+		uint64_t nanoseconds;
+	} units[] = {
+		{ "ns", 1 }, { "us", 1000 }, { "µs", 1000 }, { "ms", 1000000 }, { "s", BILLION }
+	};
+	const char *at = text;
+	uint64_t number;
+	if (read_billionths(&at, &number)) {
+		skip_any(&at, " ");
+		uint64_t unit = *at ? 0 : bare_unit;
+		for (size_t i = 0; i < COUNT_OF(units); i++)
+			if (strcmp(at, units[i].name) == 0)
+				unit = units[i].nanoseconds;
+		*nanoseconds = (unsigned __int128)number * unit / BILLION;
+		if (unit || (!number && !*at))
+			return true;
+	}
+	return error_set(error, ERROR_USAGE, "%s takes a time in ns, us, ms or s, not '%s'", option,
+			 text);
+}
+
+/* START,END in seconds. Either may be left out. */
+static bool read_absolute_span(const char **at, struct time_range *span)
+{
+	*span = (struct time_range){ 0, UINT64_MAX };
+	if (**at != ',' && !read_billionths(at, &span->start))
+		return false;
+	if (accept(at, ",") && **at && **at != ' ' && !read_billionths(at, &span->end))
+		return false;
+	return !**at || skip_any(at, " ");
+}
+
+/* A%-B%; A%/N, the Nth slice of that size; or A%, the first. */
+static bool read_relative_span(const char **at, struct time_range *span)
+{
+	uint64_t first, slice = 1;
+	if (!read_billionths(at, &first) || !accept(at, "%") || first > WHOLE)
+		return false;
+	if (accept(at, "-")) {
+		span->start = first;
+		if (!read_billionths(at, &span->end) || !accept(at, "%"))
+			return false;
+	} else {
+		if (accept(at, "/") && (!read_integer(at, WHOLE / MAX(first, 1), &slice) || !slice))
+			return false;
+		*span = (struct time_range){ first * (slice - 1), first * slice };
+	}
+	return span->end <= WHOLE && (!**at || skip_any(at, ", "));
+}
+
+static bool parse_times(struct filters *filters, const char *text, struct error *error)
+{
+	filters->relative = strchr(text, '%');
+	const char *at = text + strspn(text, " ");
+	do {
+		struct time_range span;
+		if (!*at ||
+		    !(filters->relative ? read_relative_span : read_absolute_span)(&at, &span))
+			return error_set(error, ERROR_USAGE,
+					 "--time takes START,END in seconds, or shares of up to "
+					 "100%% such as 10%%/2 and 0%%-10%%, not '%s'",
+					 text);
+		if (span.end < span.start)
+			return error_set(error, ERROR_USAGE, "--time %s ends before it starts",
+					 text);
+		if (!array_push(&filters->spans, span))
+			return error_no_memory(error);
+	} while (*at);
+	return true;
+}
+
+static bool parse_cpus(struct filters *filters, const char *text, struct error *error)
+{
+	bool seen[MOST_CPUS] = { false };
+	const char *at = text + strspn(text, " ");
+	do {
+		uint64_t first = 0;
+		bool valid = read_integer(&at, MOST_CPUS - 1, &first);
+		uint64_t last = first;
+		if (valid && accept(&at, "-"))
+			valid = read_integer(&at, MOST_CPUS - 1, &last) && last >= first;
+		if (!valid || (*at && !skip_any(&at, ", ")))
+			return error_set(
+				error, ERROR_USAGE,
+				"-C takes CPUs and ranges of them, such as 0,4-7, not '%s'", text);
+		for (uint64_t cpu = first; cpu <= last; seen[cpu++] = true)
+			if (!seen[cpu] && !array_push(&filters->cpus, (int32_t)cpu))
+				return error_no_memory(error);
+	} while (*at);
+	return true;
+}
+
+static bool parse_ids(struct filters *filters, const char *text, bool threads, struct error *error)
+{
+	const char *at = text + strspn(text, " ");
+	do {
+		uint64_t id = 0;
+		bool unknown = accept(&at, "-1");
+		if ((!unknown && !read_integer(&at, INT32_MAX, &id)) ||
+		    (*at && !skip_any(&at, ", \n")))
+			return error_set(error, ERROR_USAGE,
+					 "%s takes numbers with commas between them, not '%s'",
+					 threads ? "--tid" : "--pid", text);
+		if (!array_push(threads ? &filters->tids : &filters->pids,
+				unknown ? -1 : (int32_t)id))
+			return error_no_memory(error);
+	} while (*at);
+	return true;
+}
+
+static bool parse_comms(struct filters *filters, const char *text, struct error *error)
+{
+	if (!text[strspn(text, ",")] || strstr(text, "file://"))
+		return error_set(error, ERROR_USAGE,
+				 "--comms takes names with commas between them, not '%s'", text);
+	for (const char *at = text; skip_any(&at, ","), *at; at += strcspn(at, ",")) {
+		const char *name = arena_string(&filters->names, at, strcspn(at, ","));
+		if (!name || !array_push(&filters->comms, name))
+			return error_no_memory(error);
+	}
+	return true;
+}
+
+bool filters_init(struct filters *filters, const struct ptsynth_options *options,
+		  struct error *error)
+{
+	*filters = (struct filters){ 0 };
+	return (!options->time || parse_times(filters, options->time, error)) &&
+	       (!options->cpus || parse_cpus(filters, options->cpus, error)) &&
+	       (!options->pids || parse_ids(filters, options->pids, false, error)) &&
+	       (!options->tids || parse_ids(filters, options->tids, true, error)) &&
+	       (!options->comms || parse_comms(filters, options->comms, error));
+}
+
+void filters_deinit(struct filters *filters)
+{
+	array_deinit(&filters->cpus);
+	array_deinit(&filters->pids);
+	array_deinit(&filters->tids);
+	array_deinit(&filters->comms);
+	array_deinit(&filters->spans);
+	array_deinit(&filters->times);
+	arena_deinit(&filters->names);
+}
+
+/* From the first sample to the last, as perf has it; failing that, of the records of any kind. */
+static struct time_range extent(const struct recording *recording)
+{
+	size_t size;
+	const uint8_t *times = recording_feature(recording, FEATURE_SAMPLE_TIME, &size);
+	if (times && size >= 16 && load_u64(times) < load_u64(times + 8) &&
+	    load_u64(times + 8) < FIRST_FAKE_TIME)
+		return (struct time_range){ load_u64(times), load_u64(times + 8) };
+
+	const struct record *records = recording->records;
+	size_t first = PARTITION_POINT(i, recording->record_count, !records[i].time);
+	size_t end = PARTITION_POINT(i, recording->record_count, records[i].time < FIRST_FAKE_TIME);
+	if (first == end)
+		return (struct time_range){ 0 };
+	return (struct time_range){ records[first].time, records[end - 1].time };
+}
+
+static uint64_t time_at(struct time_range whole, uint64_t share)
+{
+	return whole.start +
+	       (uint64_t)((unsigned __int128)(whole.end - whole.start) * share / WHOLE);
+}
+
+static int compare_starts(const void *a, const void *b)
+{
+	return COMPARE(((const struct time_range *)a)->start,
+		       ((const struct time_range *)b)->start);
+}
+
+static bool work_out_times(struct filters *filters, const struct recording *recording,
+			   struct error *error)
+{
+	struct time_range whole = extent(recording);
+	if (filters->relative && whole.start == whole.end)
+		return error_set(error, ERROR_USAGE,
+				 "%s does not say how long it ran; give --time in seconds",
+				 recording->name);
+	array_sort(&filters->spans, compare_starts);
+	filters->times.count = 0;
+	array_for_each(span, &filters->spans) {
+		struct time_range range = *span;
+		/* Slices that meet share no sample, and the outer ones take all that lies beyond.
+		 */
+		if (filters->relative) {
+			range.start = span->start ? time_at(whole, span->start) : 0;
+			range.end = span->end < WHOLE ? time_at(whole, span->end) - 1 : UINT64_MAX;
+			range.end = MAX(range.start, range.end);
+		}
+		struct time_range *last = filters->times.count ? array_last(&filters->times) : NULL;
+		if (last && range.start <= last->end)
+			last->end = MAX(last->end, range.end);
+		else if (!array_push(&filters->times, range))
+			return error_no_memory(error);
+	}
+	return true;
+}
+
+static bool any_event_has(const struct recording *recording, uint64_t field)
+{
+	for (size_t i = 0; i < recording->event_count; i++)
+		if (recording->events[i].attr.sample_type & field)
+			return true;
+	return false;
+}
+
+bool filters_apply(struct filters *filters, const struct recording *recording,
+		   struct sample_filter *filter, struct error *error)
+{
+	if (filters->spans.count && !recording->timed &&
+	    !any_event_has(recording, PERF_SAMPLE_TIME))
+		return error_set(error, ERROR_USAGE, "--time: %s was recorded without time",
+				 recording->name);
+	if (filters->cpus.count && !recording->per_cpu &&
+	    !any_event_has(recording, PERF_SAMPLE_CPU))
+		return error_set(error, ERROR_USAGE, "-C: %s was recorded without CPU numbers",
+				 recording->name);
+	if (!work_out_times(filters, recording, error))
+		return false;
+	*filter = (struct sample_filter){
+		.times = filters->times.items,
+		.time_count = filters->times.count,
+		.cpus = filters->cpus.items,
+		.cpu_count = filters->cpus.count,
+		.pids = filters->pids.items,
+		.pid_count = filters->pids.count,
+		.tids = filters->tids.items,
+		.tid_count = filters->tids.count,
+		.comms = filters->comms.items,
+		.comm_count = filters->comms.count,
+	};
+	return true;
+}

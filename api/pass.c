@@ -1,0 +1,93 @@
+#include <sched.h>
+
+#include "api/trace.h"
+#include "output/health.h"
+
+void pass_stop(struct ptsynth *trace)
+{
+	struct synth *synth = atomic_exchange(&trace->synth, NULL);
+	while (trace->visitors)
+		sched_yield();
+	if (synth)
+		synth_destroy(synth);
+	if (trace->resolver)
+		resolver_destroy(TAKE(trace->resolver));
+	plan_deinit(&trace->plan);
+	trace->outcome.kind = ERROR_NONE;
+}
+
+bool pass_begin(struct ptsynth *trace, struct plan *plan, struct error *error)
+{
+	trace->finished = false;
+	if (!plan_apply(plan, trace->recording, error))
+		return false;
+	trace->synth = synth_create(trace->recording, trace->images, &plan->synth, error);
+	/* In this order, a cancellation that came too early to see the synth is seen here. */
+	return trace->synth &&
+	       (!trace->cancelled || error_set(error, ERROR_CANCELLED, "cancelled"));
+}
+
+bool pass_conclude(struct ptsynth *trace, struct error *error)
+{
+	const struct synth_totals *totals = synth_totals(trace->synth);
+	trace->totals = (struct ptsynth_totals){
+		.instructions = totals->instructions,
+		.branches = totals->branches,
+		.samples = totals->samples,
+		.trace_bytes = totals->bytes,
+		.time_corrections = totals->time_corrections,
+		.busy_seconds = totals->busy_seconds,
+		.serial_seconds = totals->serial_seconds,
+	};
+	for (size_t cause = 0; cause < GAP_CAUSES; cause++) {
+		trace->totals.gaps += totals->losses[cause].gaps;
+		trace->totals.lost_bytes += totals->losses[cause].bytes;
+	}
+	trace->finished = true;
+
+	struct buffer *notice = &trace->notice;
+	buffer_deinit(notice);
+	if (!health_notice(trace->recording, trace->images, totals, notice, error)) {
+		buffer_deinit(notice);
+		return false;
+	}
+	if (notice->size)
+		notice->bytes[notice->size - 1] = '\0'; /* in place of the last newline */
+	return images_check(trace->images, error);
+}
+
+const struct ptsynth_totals *ptsynth_totals(const struct ptsynth *trace)
+{
+	return &trace->totals;
+}
+
+const char *ptsynth_warning(const struct ptsynth *trace, size_t index)
+{
+	const struct recording *recording = trace->recording;
+	if (index < recording->warning_count)
+		return recording->warnings[index];
+	return index == recording->warning_count && trace->notice.size ? trace->notice.bytes : NULL;
+}
+
+void ptsynth_cancel(struct ptsynth *trace)
+{
+	trace->cancelled = true;
+	trace->visitors++;
+	struct synth *synth = trace->synth;
+	if (synth)
+		synth_cancel(synth);
+	trace->visitors--;
+}
+
+double ptsynth_progress(struct ptsynth *trace)
+{
+	trace->visitors++;
+	const struct synth *synth = trace->synth;
+	uint64_t done = synth ? synth_bytes_done(synth) : 0;
+	trace->visitors--;
+
+	uint64_t size = 0;
+	for (size_t i = 0; i < trace->recording->stream_count; i++)
+		size += trace->recording->streams[i].size;
+	return trace->finished ? 1 : (double)MIN(done, size) / (double)MAX(size, 1);
+}

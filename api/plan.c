@@ -1,0 +1,97 @@
+#include "api/plan.h"
+
+#include <sched.h>
+
+enum {
+	MOST_WORKERS = 1024,
+	SCRIPT_MAX_STACK = 127,
+	MILLISECOND = 1000000,
+};
+
+static unsigned usable_cores(void)
+{
+	cpu_set_t cores[16];
+	return sched_getaffinity(0, sizeof(cores), cores) ? 1 : CPU_COUNT_S(sizeof(cores), cores);
+}
+
+static bool plan_samples(struct synth_options *synth, const struct ptsynth_options *options,
+			 struct error *error)
+{
+	if (options->workers > MOST_WORKERS)
+		return error_set(error, ERROR_USAGE, "there can be at most %d workers",
+				 MOST_WORKERS);
+	if (options->no_itrace && options->strip)
+		return error_set(error, ERROR_USAGE, "--no-itrace with --strip leaves no samples");
+	*synth = (struct synth_options){
+		.no_trace = options->no_itrace,
+		.no_recorded = options->strip,
+		.ipc = options->ipc,
+		.callchain_size = options->script ? 0 : MAX_CHAIN_SIZE,
+		.stitch_lbr = options->stitch_lbr,
+		.workers = options->workers ?: MIN(usable_cores(), MOST_WORKERS),
+		.job_size = options->job_size,
+	};
+	const char *letters = options->itrace ?: options->script ? "cxwpoIe" : "iowgG";
+	if (!options->no_itrace &&
+	    !(itrace_parse(letters, synth, error) &&
+	      itrace_parse(options->branch_history ? "glGL" : "", synth, error)))
+		return false;
+
+	if (options->off_cpu || options->off_cpu_thresh) {
+		synth->kinds |= KIND(PTSYNTH_OFF_CPU);
+		synth->callchain_size = synth->callchain_size ?: SCRIPT_MAX_STACK;
+	}
+	return parse_duration(options->off_cpu_thresh ?: "500us", "--off-cpu-thresh", MILLISECOND,
+			      &synth->off_cpu_threshold, error);
+}
+
+static bool plan_callchains(struct plan *plan, const struct ptsynth_options *options,
+			    struct error *error)
+{
+	if (options->user_callchains && options->kernel_callchains)
+		return error_set(error, ERROR_USAGE,
+				 "--user-callchains with --kernel-callchains leaves no frames");
+	struct callchain_options *callchain = &plan->callchain;
+	*callchain = (struct callchain_options){
+		.max_stack = options->max_stack,
+		.caller_first = options->caller_first,
+		.inlines = options->inlines,
+		.lines = options->lines,
+		.branch_history = options->branch_history,
+		.no_user = options->kernel_callchains,
+		.no_kernel = options->user_callchains,
+		.parent = options->parent,
+		.ignore_callees = options->ignore_callees,
+	};
+	if (options->script && !options->max_stack)
+		callchain->max_stack = MAX(SCRIPT_MAX_STACK, plan->synth.callchain_size);
+	plan->synth.no_user_callchains = callchain->no_user;
+	plan->synth.no_kernel_callchains = callchain->no_kernel;
+	return adopt_string(&plan->patterns, &callchain->parent, error) &&
+	       adopt_string(&plan->patterns, &callchain->ignore_callees, error);
+}
+
+bool plan_init(struct plan *plan, const struct ptsynth_options *options, struct error *error)
+{
+	*plan = (struct plan){ 0 };
+	return plan_samples(&plan->synth, options, error) &&
+	       plan_callchains(plan, options, error) &&
+	       filters_init(&plan->filters, options, error);
+}
+
+void plan_deinit(struct plan *plan)
+{
+	filters_deinit(&plan->filters);
+	arena_deinit(&plan->patterns);
+}
+
+bool plan_apply(struct plan *plan, const struct recording *recording, struct error *error)
+{
+	const struct synth_options *synth = &plan->synth;
+	bool decoded = recording->stream_count && !synth->no_trace;
+	if (plan->filters.spans.count && decoded && (synth->timeless || !recording->timed))
+		return error_set(error, ERROR_USAGE,
+				 "--time: the trace in %s is decoded without time",
+				 recording->name);
+	return filters_apply(&plan->filters, recording, &plan->synth.filter, error);
+}

@@ -1,0 +1,112 @@
+/* Samples one by one, and the names of their addresses. */
+#include "api/trace.h"
+
+static const char unknown_name[] = "[unknown]";
+static const struct ptsynth_frame unknown_frame = { .function = unknown_name,
+						    .binary = unknown_name };
+
+static bool start(struct ptsynth *trace, const struct ptsynth_options *given, struct error *error)
+{
+	struct ptsynth_options options;
+	pass_stop(trace);
+	return adopt_struct(&options, sizeof(options), given, error) &&
+	       plan_init(&trace->plan, &options, error) &&
+	       (trace->resolver = resolver_create(trace->images, &trace->plan.callchain, error)) &&
+	       pass_begin(trace, &trace->plan, error);
+}
+
+bool ptsynth_start(struct ptsynth *trace, const struct ptsynth_options *options,
+		   struct ptsynth_error *error)
+{
+	return hand_back(start(trace, options, &trace->outcome), &trace->outcome, error);
+}
+
+/* Kept apart, so that the path of each sample stays short. */
+static NO_INLINE const struct ptsynth_sample *end(struct ptsynth *trace, bool succeeded,
+						  struct ptsynth_error *error)
+{
+	if (succeeded && !trace->finished)
+		succeeded = pass_conclude(trace, &trace->outcome);
+	hand_back(succeeded, &trace->outcome, error);
+	return NULL;
+}
+
+const struct ptsynth_sample *ptsynth_next(struct ptsynth *trace, struct ptsynth_error *error)
+{
+	if (unlikely(trace->outcome.kind || (!trace->synth && !ptsynth_start(trace, NULL, error))))
+		return end(trace, false, error);
+	if (unlikely(trace->cancelled))
+		return end(trace, error_set(&trace->outcome, ERROR_CANCELLED, "cancelled"), error);
+	trace->pool.used = 0;
+	const struct ptsynth_sample *sample = NULL;
+	bool succeeded = trace->finished || synth_next(trace->synth, &sample, &trace->outcome);
+	return likely(succeeded && sample) ? sample : end(trace, succeeded, error);
+}
+
+static struct ptsynth_frame *frame_at(struct frame_pool *pool, uint64_t address,
+				      const struct place *place)
+{
+	if (pool->used == pool->frames.count) {
+		struct ptsynth_frame *fresh = arena_new(&pool->memory, struct ptsynth_frame);
+		if (!fresh || !array_push(&pool->frames, fresh))
+			return NULL;
+	}
+	struct ptsynth_frame *frame = pool->frames.items[pool->used++];
+	*frame = (struct ptsynth_frame){
+		.address = address,
+		.function = place->symbol ?: unknown_name,
+		.function_offset = place->symbol ? place->symbol_offset : 0,
+		.binary = place->dso,
+		.binary_address = place->link_address,
+	};
+	return frame;
+}
+
+static const struct ptsynth_frame *no_memory(struct ptsynth *trace)
+{
+	error_no_memory(&trace->outcome);
+	return &unknown_frame;
+}
+
+const struct ptsynth_frame *ptsynth_resolve(struct ptsynth *trace,
+					    const struct ptsynth_sample *sample, uint64_t address)
+{
+	const struct place *place = resolver_place(trace->resolver, sample->context, address);
+	struct ptsynth_frame *frame = place ? frame_at(&trace->pool, address, place) : NULL;
+	if (!frame)
+		return no_memory(trace);
+	struct source_line line;
+	if (trace->plan.callchain.lines &&
+	    images_lines(trace->images, sample->context, address, &line, 1)) {
+		frame->file = line.file;
+		frame->line = line.line;
+	}
+	return frame;
+}
+
+const struct ptsynth_frame *ptsynth_callchain(struct ptsynth *trace,
+					      const struct ptsynth_sample *sample)
+{
+	const struct callchain *chain = resolver_callchain(trace->resolver, sample);
+	if (!chain)
+		return no_memory(trace);
+	const struct ptsynth_frame *first = NULL, **link = &first;
+	const char *parent = chain->parent;
+	for (const struct frame *inner = chain->frames; inner < chain->frames + chain->count;
+	     inner++) {
+		struct ptsynth_frame *frame = frame_at(&trace->pool, inner->address, inner->place);
+		if (!frame)
+			return no_memory(trace);
+		frame->function = inner->function ?: unknown_name;
+		frame->file = inner->file;
+		frame->line = inner->line;
+		frame->inlined = inner->inlined;
+		frame->inferred = inner->inferred;
+		frame->parent = parent && inner->function == parent;
+		if (frame->parent)
+			parent = NULL;
+		*link = frame;
+		link = &frame->next;
+	}
+	return first ?: &unknown_frame;
+}

@@ -1,0 +1,98 @@
+/* What is said about a recording as a whole: its health, its packets, and libipt's opinion. */
+#include "api/destination.h"
+#include "output/dump.h"
+#include "output/health.h"
+#include "synth/verify.h"
+
+static void destroy_sink(struct sink **sink)
+{
+	sink_destroy(*sink);
+}
+
+/* `json` is NULL for a report that is only text. */
+static struct sink *open_report(struct ptsynth *trace, const struct ptsynth_output *given,
+				bool *json, struct error *error)
+{
+	pass_stop(trace);
+	struct ptsynth_output output;
+	if (!adopt_struct(&output, sizeof(output), given, error))
+		return NULL;
+	const char *ending = output.path ? strrchr(output.path, '.') : NULL;
+	const char *format = output.format
+				     ?: json && ending && !strcmp(ending, ".json") ? "json"
+										   : "text";
+	if (json && (strcmp(format, "json") == 0 || strcmp(format, "jsonl") == 0)) {
+		*json = true;
+	} else if (strcmp(format, "text") != 0) {
+		error_format(error, ERROR_USAGE, "this report is written as text%s, not %s",
+			     json ? " or json" : "", format);
+		return NULL;
+	}
+	struct destination destination;
+	CLEANUP(destroy_sink) struct sink *sink = destination_open(&destination, &output, error);
+	return sink && destination_spares(&destination, trace, error) ? TAKE(sink) : NULL;
+}
+
+static bool deliver(struct sink *sink, const struct buffer *report, struct error *error)
+{
+	return report->failed ? error_no_memory(error)
+			      : sink_write(sink, report->bytes, report->size, error) &&
+					sink_commit(sink, error);
+}
+
+static bool examine(struct ptsynth *trace, uint32_t workers, bool json, struct buffer *report,
+		    struct error *error)
+{
+	if (!plan_init(&trace->plan, &(struct ptsynth_options){ .workers = workers, .itrace = "" },
+		       error))
+		return false;
+	health_configure(&trace->plan.synth);
+	if (!pass_begin(trace, &trace->plan, error))
+		return false;
+	const struct ptsynth_sample *sample;
+	do {
+		if (!synth_next(trace->synth, &sample, error))
+			return false;
+	} while (sample);
+	return pass_conclude(trace, error) &&
+	       health_report(trace->recording, trace->images, synth_totals(trace->synth),
+			     json ? HEALTH_JSON : HEALTH_TEXT, report, error);
+}
+
+bool ptsynth_info(struct ptsynth *trace, const struct ptsynth_output *output, uint32_t workers,
+		  struct ptsynth_error *error)
+{
+	struct error cause;
+	bool json = false;
+	CLEANUP(buffer_deinit) struct buffer report = { 0 };
+	CLEANUP(destroy_sink) struct sink *sink = open_report(trace, output, &json, &cause);
+	bool reported = sink && examine(trace, workers, json, &report, &cause) &&
+			deliver(sink, &report, &cause);
+	pass_stop(trace);
+	return hand_back(reported, &cause, error);
+}
+
+bool ptsynth_dump(struct ptsynth *trace, const struct ptsynth_output *output,
+		  struct ptsynth_error *error)
+{
+	struct error cause;
+	CLEANUP(destroy_sink) struct sink *sink = open_report(trace, output, NULL, &cause);
+	return hand_back(sink && dump_recording(trace->recording, sink, &cause) &&
+				 sink_commit(sink, &cause),
+			 &cause, error);
+}
+
+bool ptsynth_verify(struct ptsynth *trace, const struct ptsynth_output *output,
+		    struct ptsynth_error *error)
+{
+	struct error cause;
+	struct verdict verdict = { 0 };
+	CLEANUP(destroy_sink) struct sink *sink = open_report(trace, output, NULL, &cause);
+	bool reported = sink && verify(trace->recording, trace->images, &verdict, &cause) &&
+			deliver(sink, &verdict.report, &cause);
+	buffer_deinit(&verdict.report);
+	if (hand_back(reported, &cause, error) && !verdict.agreed && error)
+		*error =
+			(struct ptsynth_error){ PTSYNTH_ERROR_DIFFERENCE, "libipt does not agree" };
+	return reported && verdict.agreed;
+}

@@ -1,0 +1,212 @@
+#include "api/destination.h"
+#include "base/suggest.h"
+#include "output/output.h"
+
+struct ptsynth_writer {
+	struct plan plan;
+	struct output_options options;
+	struct arena strings;
+	struct destination destination;
+	struct output *output;
+	bool spent; /* it has failed or finished */
+};
+
+static const struct format *choose_format(const struct ptsynth_output *output, struct error *error)
+{
+	if (!output->format)
+		return format_for_path(output->path ?: "");
+	const struct format *format = format_named(output->format);
+	if (format)
+		return format;
+
+	struct suggestion suggestion = { .typed = output->format };
+	CLEANUP(buffer_deinit) struct buffer names = { 0 };
+	for (size_t i = 0; formats[i]; i++) {
+		suggestion_offer(&suggestion, formats[i]->name);
+		buffer_printf(&names, "%s%s", i ? ", " : "", formats[i]->name);
+	}
+	if (suggestion.nearest)
+		suggestion_fail(&suggestion, "format", error);
+	else
+		error_format(error, ERROR_USAGE, "unknown format '%s'; there are %s",
+			     output->format, buffer_text(&names));
+	return NULL;
+}
+
+/* An option that would have no effect is refused: the user meant another format. */
+static bool options_suit(const struct format *format, const struct ptsynth_output *output,
+			 struct error *error)
+{
+	const struct {
+		bool given;
+		const char *option, *formats;
+	} uses[] = {
+		{ output->fields && *output->fields, "-F", "text" },
+		{ output->call_trace, "--call-trace", "text" },
+		{ output->call_ret_trace, "--call-ret-trace", "text" },
+		{ output->insn_trace, "--insn-trace", "text" },
+		{ output->disassemble, "--xed", "text" },
+		{ output->zstd_level, "--zstd", "perf" },
+		{ output->weight, "--weight", "folded, svg and pprof" },
+		{ output->binary, "--binary", "autofdo, llvm and bolt" },
+		{ output->min_duration, "--min-duration", "timeline" },
+		{ output->max_size, "--max-size", "timeline" },
+	};
+	for (size_t i = 0; i < COUNT_OF(uses); i++)
+		if (uses[i].given && !strstr(uses[i].formats, format->name))
+			return error_set(error, ERROR_USAGE, "%s is for --format %s, not %s",
+					 uses[i].option, uses[i].formats, format->name);
+	return true;
+}
+
+static bool parse_weight(const char *name, enum weight *weight, struct error *error)
+{
+	static const char *const names[] = {
+		[WEIGHT_INSTRUCTIONS] = "instructions",
+		[WEIGHT_TIME] = "time",
+		[WEIGHT_OFF_CPU] = "off-cpu",
+	};
+	for (*weight = 0; *weight < COUNT_OF(names); ++*weight)
+		if (strcmp(name, names[*weight]) == 0)
+			return true;
+	return error_set(error, ERROR_USAGE,
+			 "--weight takes instructions, time or off-cpu, not '%s'", name);
+}
+
+static bool adopt_fields(struct ptsynth_writer *writer, const char *const *given,
+			 struct error *error)
+{
+	size_t count = 0;
+	while (given && given[count])
+		count++;
+	const char **fields = arena_allocate(&writer->strings, (count + 1) * sizeof(*fields));
+	if (!fields)
+		return error_no_memory(error);
+	for (size_t i = 0; i < count; i++) {
+		fields[i] = given[i];
+		if (!adopt_string(&writer->strings, &fields[i], error))
+			return false;
+	}
+	writer->options.fields = fields;
+	writer->options.field_count = count;
+	return true;
+}
+
+static bool adopt_output(struct ptsynth_writer *writer, const struct ptsynth_output *output,
+			 const struct ptsynth_options *options, struct error *error)
+{
+	writer->options = (struct output_options){
+		.workers = writer->plan.synth.workers,
+		.callchain = writer->plan.callchain,
+		.itrace_given = options->itrace || options->no_itrace,
+		.script = options->script,
+		.nanoseconds = output->nanoseconds || output->call_trace ||
+			       output->call_ret_trace || output->insn_trace,
+		.hide_callchains = output->hide_callchains,
+		.show_mmaps = output->show_mmap_events,
+		.show_tasks = output->show_task_events,
+		.show_switches = output->show_switch_events,
+		.call_trace = output->call_trace,
+		.call_ret_trace = output->call_ret_trace,
+		.insn_trace = output->insn_trace,
+		.disassemble = output->disassemble,
+		.strip = options->strip,
+		.zstd_level = output->zstd_level,
+		.size_budget = output->max_size,
+		.binary = output->binary,
+	};
+	return adopt_fields(writer, output->fields, error) &&
+	       adopt_string(&writer->strings, &writer->options.binary, error) &&
+	       parse_weight(output->weight ?: "instructions", &writer->options.weight, error) &&
+	       parse_duration(output->min_duration ?: "0", "--min-duration", 0,
+			      &writer->options.least_duration, error);
+}
+
+/* As in perf, these three stand for letters of --itrace, to which the caller's are added. */
+static bool add_shorthands(struct ptsynth_writer *writer, const struct ptsynth_output *output,
+			   struct ptsynth_options *options, struct error *error)
+{
+	if (!output->call_trace && !output->call_ret_trace && !output->insn_trace)
+		return true;
+	CLEANUP(buffer_deinit) struct buffer letters = { 0 };
+	buffer_printf(&letters, "%s%s%s%s", output->insn_trace ? "i0nse" : "",
+		      output->call_trace ? "cewp" : "", output->call_ret_trace ? "crewp" : "",
+		      options->itrace ?: "");
+	options->itrace = buffer_text(&letters);
+	return letters.failed ? error_no_memory(error)
+			      : adopt_string(&writer->strings, &options->itrace, error);
+}
+
+static bool writer_init(struct ptsynth_writer *writer, const struct ptsynth_output *given_output,
+			const struct ptsynth_options *given_options, struct error *error)
+{
+	struct ptsynth_output output;
+	struct ptsynth_options options;
+	if (!adopt_struct(&output, sizeof(output), given_output, error) ||
+	    !adopt_struct(&options, sizeof(options), given_options, error))
+		return false;
+	const struct format *format = choose_format(&output, error);
+	if (!format || !format_takes(format, output.recording_count, error) ||
+	    !options_suit(format, &output, error) ||
+	    !add_shorthands(writer, &output, &options, error) ||
+	    !plan_init(&writer->plan, &options, error) ||
+	    !adopt_output(writer, &output, &options, error) ||
+	    !output_configure(format, &writer->options, &writer->plan.synth, error))
+		return false;
+	struct sink *sink = destination_open(&writer->destination, &output, error);
+	writer->output = sink ? output_create(format, &writer->options, sink, error) : NULL;
+	return writer->output;
+}
+
+struct ptsynth_writer *ptsynth_writer_create(const struct ptsynth_output *output,
+					     const struct ptsynth_options *options,
+					     struct ptsynth_error *error)
+{
+	struct error cause;
+	struct ptsynth_writer *writer = calloc(1, sizeof(*writer));
+	if (hand_back(writer ? writer_init(writer, output, options, &cause)
+			     : error_no_memory(&cause),
+		      &cause, error))
+		return writer;
+	ptsynth_writer_destroy(writer);
+	return NULL;
+}
+
+static bool is_usable(const struct ptsynth_writer *writer, struct error *error)
+{
+	return !writer->spent || error_set(error, ERROR_USAGE, "the writer has failed or finished");
+}
+
+bool ptsynth_write(struct ptsynth_writer *writer, struct ptsynth *trace,
+		   struct ptsynth_error *error)
+{
+	struct error cause;
+	pass_stop(trace);
+	bool written = is_usable(writer, &cause) &&
+		       destination_spares(&writer->destination, trace, &cause) &&
+		       pass_begin(trace, &writer->plan, &cause) &&
+		       output_write(writer->output, trace->recording, trace->images, trace->synth,
+				    &writer->plan.synth, &cause) &&
+		       pass_conclude(trace, &cause);
+	pass_stop(trace);
+	writer->spent = !written;
+	return hand_back(written, &cause, error);
+}
+
+bool ptsynth_writer_finish(struct ptsynth_writer *writer, struct ptsynth_error *error)
+{
+	struct error cause;
+	bool finished = is_usable(writer, &cause) && output_finish(writer->output, &cause);
+	writer->spent = true;
+	return hand_back(finished, &cause, error);
+}
+
+void ptsynth_writer_destroy(struct ptsynth_writer *writer)
+{
+	if (!writer)
+		return;
+	output_destroy(writer->output);
+	plan_deinit(&writer->plan);
+	arena_deinit(&writer->strings);
+	free(writer);
+}

@@ -1,0 +1,242 @@
+#include "cli/command.h"
+
+#include <getopt.h>
+#include <unistd.h>
+
+#include "base/buffer.h"
+#include "base/suggest.h"
+#include "cli/options.h"
+
+static const struct subcommand {
+	const char *name;
+	enum action action;
+} subcommands[] = {
+	{ "script", ACTION_SAMPLES },
+	{ "info", ACTION_INFO },
+	{ "dump", ACTION_DUMP },
+	{ "verify", ACTION_VERIFY },
+};
+
+/* What getopt_long() gives for a word that is no option, and for the first long option. */
+enum {
+	CODE_WORD = 1,
+	CODE_LONG = 256,
+};
+
+struct parser {
+	struct command *command;
+	const char *subcommand;
+	const char
+		*unfit[COUNT_OF(subcommands)]; /* for each action, an option that it cannot use */
+	bool had_word, after_bare_itrace;
+	const char *loose_letters; /* of "--itrace b", where perf wants "--itrace=b" */
+
+	/* The tables as getopt_long() wants them. */
+	ARRAY(struct option) long_options;
+	struct buffer short_options;
+};
+
+static void parser_deinit(struct parser *parser)
+{
+	array_deinit(&parser->long_options);
+	buffer_deinit(&parser->short_options);
+}
+
+static bool declare(struct parser *parser, const char *name, char letter, int argument)
+{
+	if (letter)
+		buffer_printf(&parser->short_options, "%c%s", letter,
+			      argument == required_argument ? ":" : "");
+	int code = letter ?: CODE_LONG + (int)parser->long_options.count;
+	return array_push(&parser->long_options, (struct option){ name, argument, NULL, code });
+}
+
+static bool declare_all(struct parser *parser, struct error *error)
+{
+	bool room = true;
+	buffer_string(&parser->short_options, "-:");
+	options_for_each(group, option) {
+		int argument = !option->value	       ? no_argument
+			       : *option->value == '[' ? optional_argument
+						       : required_argument;
+		room &= declare(parser, option->name, option->letter, argument);
+	}
+	for (const struct lacking_option *option = lacking_options; option->name; option++)
+		room &= declare(parser, option->name, option->letter, optional_argument);
+	room &= declare(parser, NULL, 0, no_argument);
+	return (room && !parser->short_options.failed) || error_no_memory(error);
+}
+
+static const char *name_of(const struct parser *parser, int code)
+{
+	array_for_each(option, &parser->long_options)
+		if (option->val == code)
+			return option->name;
+	return NULL;
+}
+
+static bool refuse_lacking(const char *name, struct error *error)
+{
+	const struct lacking_option *option = lacking_options;
+	while (strcmp(option->name, name) != 0)
+		option++;
+	const char letter[] = { '-', option->letter, ',', ' ', '\0' };
+	return error_set(error, ERROR_USAGE, "perf's option %s--%s is not supported%s%s",
+			 option->letter ? letter : "", name, option->instead ? "; " : "",
+			 option->instead ?: "");
+}
+
+static bool refuse_unknown(const char *word, struct error *error)
+{
+	const char *name = word + strspn(word, "-");
+	AUTO_FREE char *typed = strndup(name, strcspn(name, "="));
+	if (!typed)
+		return error_no_memory(error);
+	struct suggestion suggestion = { .typed = typed };
+	options_for_each(group, option)
+		suggestion_offer(&suggestion, option->name);
+	int length = (int)strcspn(word, "=");
+	if (suggestion.nearest)
+		return error_set(error, ERROR_USAGE, "unknown option '%.*s'; did you mean '--%s'?",
+				 length, word, suggestion.nearest);
+	return error_set(error, ERROR_USAGE, "unknown option '%.*s'; see ptsynth --help", length,
+			 word);
+}
+
+/* getopt_long() would read "-itrace=b" as "-i trace=b", and "-call-trace" as "-c all-trace". */
+static bool lacks_a_dash(const char *word)
+{
+	size_t length = strcspn(word + 1, "=");
+	options_for_each(group, option)
+		if (strlen(option->name) == length && strncmp(option->name, word + 1, length) == 0)
+			return true;
+	return false;
+}
+
+static bool take_option(struct parser *parser, const char *name, struct error *error)
+{
+	options_for_each(group, option) {
+		if (strcmp(option->name, name) != 0)
+			continue;
+		for (size_t action = 0; action < COUNT_OF(parser->unfit); action++)
+			if (!((group->actions | option->more_actions) & BIT(action)))
+				parser->unfit[action] = name;
+		parser->after_bare_itrace = strcmp(name, "itrace") == 0 && !optarg;
+		struct error cause;
+		struct command *command = parser->command;
+		return option->set(command, (char *)command + option->member, optarg, &cause) ||
+		       error_set(error, cause.kind, "--%s %s", name, cause.message);
+	}
+	return refuse_lacking(name, error);
+}
+
+static bool could_be_file(const char *word)
+{
+	return strpbrk(word, "./") || strcmp(word, "-") == 0 || access(word, F_OK) == 0;
+}
+
+/* The first word is a subcommand or a file. A mistyped subcommand is not sought as a file. */
+static bool take_word(struct parser *parser, const char *word, struct error *error)
+{
+	struct command *command = parser->command;
+	bool first = !parser->had_word, after_bare_itrace = parser->after_bare_itrace;
+	parser->after_bare_itrace = false;
+	struct suggestion suggestion = { .typed = word };
+	for (size_t i = 0; first && i < COUNT_OF(subcommands); i++) {
+		if (strcmp(word, subcommands[i].name) == 0) {
+			parser->had_word = true;
+			parser->subcommand = word;
+			command->action = subcommands[i].action;
+			command->options.script = command->action == ACTION_SAMPLES;
+			return true;
+		}
+		suggestion_offer(&suggestion, subcommands[i].name);
+	}
+	if (!could_be_file(word)) {
+		if (after_bare_itrace) {
+			command->options.itrace = parser->loose_letters = word;
+			return true;
+		}
+		if (suggestion.nearest)
+			return suggestion_fail(&suggestion, "command", error);
+		if (first &&
+		    (!strcmp(word, "record") || !strcmp(word, "report") || !strcmp(word, "inject")))
+			return error_set(error, ERROR_USAGE,
+					 "%s is a command of perf only; see ptsynth --help", word);
+		command->help |= first && strcmp(word, "help") == 0;
+	}
+	parser->had_word = true;
+	return array_push(&command->files, word) || error_no_memory(error);
+}
+
+static bool take(struct parser *parser, int code, const char *word, struct error *error)
+{
+	if (code == CODE_WORD)
+		return take_word(parser, word, error);
+	if (lacks_a_dash(word))
+		return refuse_unknown(word, error);
+	if (code != ':' && code != '?')
+		return take_option(parser, name_of(parser, code), error);
+	const char *name = name_of(parser, optopt);
+	if (!name)
+		return refuse_unknown(word, error);
+	return error_set(error, ERROR_USAGE, "--%s %s", name,
+			 code == ':' ? "needs a value" : "takes no value");
+}
+
+static bool complete(struct parser *parser, struct error *error)
+{
+	struct command *command = parser->command;
+	if (parser->unfit[command->action])
+		return error_set(error, ERROR_USAGE, "`ptsynth %s` has no use for --%s",
+				 parser->subcommand, parser->unfit[command->action]);
+	if (parser->loose_letters && !command->files.count)
+		return error_set(error, ERROR_USAGE,
+				 "there is no file '%s'; did you mean --itrace=%s?",
+				 parser->loose_letters, parser->loose_letters);
+	if (command->files.count > 1 && command->action != ACTION_SAMPLES)
+		return error_set(error, ERROR_USAGE, "`ptsynth %s` takes one recording",
+				 parser->subcommand);
+	if ((!command->files.count && !array_push(&command->files, "perf.data")) ||
+	    !array_push(&command->fields, NULL) ||
+	    !array_push(&command->code, (struct ptsynth_code){ 0 }))
+		return error_no_memory(error);
+	command->output.recording_count = command->files.count;
+	command->output.fields = command->fields.items;
+	command->input.code = command->code.items;
+	return true;
+}
+
+bool command_init(struct command *command, int argc, char **argv, struct error *error)
+{
+	*command = (struct command){
+		.input.size = sizeof(command->input),
+		.options.size = sizeof(command->options),
+		.output.size = sizeof(command->output),
+	};
+	CLEANUP(parser_deinit) struct parser parser = { .command = command };
+	if (!declare_all(&parser, error))
+		return false;
+	const char *letters = buffer_text(&parser.short_options);
+	for (;;) {
+		const char *word = argv[optind];
+		int code = getopt_long(argc, argv, letters, parser.long_options.items, NULL);
+		if (code < 0)
+			break;
+		if (!take(&parser, code, word, error))
+			return false;
+	}
+	/* What follows "--". */
+	for (; optind < argc; optind++)
+		if (!array_push(&command->files, argv[optind]))
+			return error_no_memory(error);
+	return command->help || command->version || complete(&parser, error);
+}
+
+void command_deinit(struct command *command)
+{
+	array_deinit(&command->files);
+	array_deinit(&command->fields);
+	array_deinit(&command->code);
+	arena_deinit(&command->strings);
+}

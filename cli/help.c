@@ -1,0 +1,62 @@
+#include <stdio.h>
+
+#include "cli/options.h"
+
+enum {
+	WIDTH = 80,
+	SUMMARY_COLUMN = 21,
+};
+
+static const char introduction[] =
+	"ptsynth decodes Intel PT recordings into samples, flame graphs and profiles.\n"
+	"\n"
+	"  ptsynth trace.data                instruction and PEBS samples with callchains\n"
+	"  ptsynth trace.data -o flame.svg   a flame graph\n"
+	"  ptsynth script --call-trace       as `perf script` would print ./perf.data\n"
+	"  ptsynth info trace.data           what decodes, what is missing, and why\n"
+	"  ptsynth dump trace.data           the packets\n"
+	"  ptsynth verify trace.data         a second opinion from libipt\n"
+	"\n"
+	"usage: ptsynth [script | info | dump | verify] [OPTION]... [FILE]...\n";
+
+static int spell(const struct command_option *option, char *text, size_t size)
+{
+	const char letter[] = { '-', option->letter, ' ', '\0' };
+	const char *value = option->value ?: "";
+	return snprintf(text, size, "%s--%s%s%s", option->letter ? letter : "", option->name,
+			*value && *value != '[' ? " " : "", value);
+}
+
+static void print_summary(const char *spelling, const char *summary)
+{
+	printf("  %-*s", SUMMARY_COLUMN - 2, spelling);
+	for (; *summary; summary++)
+		printf("%c%*s", *summary, *summary == '\n' ? SUMMARY_COLUMN : 0, "");
+}
+
+/* An option with a summary has a line to itself, and the others share theirs. */
+static void print_group(const struct option_group *group)
+{
+	printf("%s:", group->title);
+	int column = WIDTH;
+	for (const struct command_option *option = group->options; option->name; option++) {
+		char spelling[WIDTH];
+		int length = spell(option, spelling, sizeof(spelling));
+		if (option->summary || column + 2 + length > WIDTH) {
+			putchar('\n');
+			column = 0;
+		}
+		if (option->summary)
+			print_summary(spelling, option->summary);
+		column += option->summary ? WIDTH : printf("  %s", spelling);
+	}
+	putchar('\n');
+}
+
+void print_help(void)
+{
+	fputs(introduction, stdout);
+	for (const struct option_group *group = option_groups; group->title; group++)
+		print_group(group);
+	puts("`man ptsynth` explains them all.");
+}

@@ -1,0 +1,185 @@
+/* The ptsynth command. It reaches the decoder only through the public API. */
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "cli/messages.h"
+#include "cli/options.h"
+#include "cli/progress.h"
+
+enum {
+	EXIT_USAGE = 2,
+	EXIT_GAPS = 3,
+};
+
+struct run {
+	const struct command *command;
+	struct ptsynth_writer *writer;
+	struct ptsynth_totals totals;
+	const char *damaged; /* the first recording that had gaps */
+	struct ptsynth_error error;
+};
+
+static double now(void)
+{
+	struct timespec time;
+	clock_gettime(CLOCK_MONOTONIC, &time);
+	return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+}
+
+static bool is_standard_input(const char *file)
+{
+	return strcmp(file, "-") == 0;
+}
+
+static bool is_file(const char *path, const struct stat *file)
+{
+	struct stat other;
+	return path && stat(path, &other) == 0 && other.st_dev == file->st_dev &&
+	       other.st_ino == file->st_ino;
+}
+
+/* The library guards the recording; these are the other files that the user has named. */
+static bool overwrites_input(const struct command *command)
+{
+	struct stat output;
+	if (!command->output.path || stat(command->output.path, &output) ||
+	    !S_ISREG(output.st_mode))
+		return false;
+	array_for_each(code, &command->code)
+		if (is_file(code->path, &output))
+			return true;
+	return is_file(command->output.binary, &output) ||
+	       is_file(command->input.vmlinux, &output) ||
+	       is_file(command->input.kallsyms, &output);
+}
+
+static bool check_files(const struct command *command, struct error *error)
+{
+	array_for_each(file, &command->files)
+		if (is_standard_input(*file) && isatty(STDIN_FILENO))
+			return error_set(error, ERROR_USAGE,
+					 "standard input is a terminal, not a recording");
+	return !overwrites_input(command) ||
+	       error_set(error, ERROR_USAGE, "the output would overwrite %s, which is an input",
+			 command->output.path);
+}
+
+/* Samples that scroll past show progress themselves, and a line among them would be in the way. */
+static bool shows_progress(const struct command *command)
+{
+	bool streams = command->action != ACTION_INFO && !command->output.path;
+	return !command->quiet && isatty(STDERR_FILENO) && !(streams && isatty(STDOUT_FILENO)) &&
+	       command->action != ACTION_DUMP && command->action != ACTION_VERIFY;
+}
+
+static bool act(struct run *run, struct ptsynth *trace)
+{
+	const struct command *command = run->command;
+	CLEANUP(progress_stop) struct progress progress = { 0 };
+	if (shows_progress(command))
+		progress_start(&progress, trace);
+	switch (command->action) {
+	case ACTION_INFO:
+		return ptsynth_info(trace, &command->output, command->options.workers, &run->error);
+	case ACTION_DUMP:
+		return ptsynth_dump(trace, &command->output, &run->error);
+	case ACTION_VERIFY:
+		return ptsynth_verify(trace, &command->output, &run->error);
+	default:
+		return ptsynth_write(run->writer, trace, &run->error);
+	}
+}
+
+static void add_totals(struct ptsynth_totals *sum, const struct ptsynth_totals *totals)
+{
+	sum->instructions += totals->instructions;
+	sum->branches += totals->branches;
+	sum->samples += totals->samples;
+	sum->gaps += totals->gaps;
+	sum->trace_bytes += totals->trace_bytes;
+	sum->lost_bytes += totals->lost_bytes;
+	sum->time_corrections += totals->time_corrections;
+	sum->busy_seconds += totals->busy_seconds;
+	sum->serial_seconds += totals->serial_seconds;
+}
+
+static bool process(struct run *run, const char *file)
+{
+	const struct command *command = run->command;
+	struct ptsynth *trace =
+		is_standard_input(file)
+			? ptsynth_open_descriptor(STDIN_FILENO, &command->input, &run->error)
+			: ptsynth_open(file, &command->input, &run->error);
+	if (!trace)
+		return false;
+	bool warns = command->action != ACTION_INFO; /* whose report has the warnings */
+	size_t warned = warns ? say_warnings(command, trace, 0) : 0;
+	bool done = act(run, trace);
+	if (warns)
+		say_warnings(command, trace, warned);
+	add_totals(&run->totals, ptsynth_totals(trace));
+	if (run->totals.gaps && !run->damaged)
+		run->damaged = file;
+	ptsynth_close(trace);
+	return done;
+}
+
+static bool write_samples(struct run *run)
+{
+	const struct command *command = run->command;
+	run->writer = ptsynth_writer_create(&command->output, &command->options, &run->error);
+	bool done = run->writer;
+	array_for_each(file, &command->files)
+		done = done && process(run, *file);
+	done = done && ptsynth_writer_finish(run->writer, &run->error);
+	ptsynth_writer_destroy(run->writer);
+	if (done)
+		say_closing_line(command, &run->totals, run->damaged);
+	return done;
+}
+
+static int execute(const struct command *command)
+{
+	struct run run = { command };
+	double start = now();
+	if (command->action == ACTION_SAMPLES ? !write_samples(&run)
+					      : !process(&run, command->files.items[0])) {
+		say("%s", run.error.message);
+		return run.error.status == PTSYNTH_ERROR_USAGE ? EXIT_USAGE : EXIT_FAILURE;
+	}
+	if (command->stats)
+		say_statistics(&run.totals, now() - start);
+	return command->strict && run.totals.gaps ? EXIT_GAPS : EXIT_SUCCESS;
+}
+
+static int describe(const struct command *command)
+{
+	if (command->help)
+		print_help();
+	else
+		printf("ptsynth %s\n", ptsynth_version());
+	if (fflush(stdout) == 0)
+		return EXIT_SUCCESS;
+	say("cannot write standard output: %s", strerror(errno));
+	return EXIT_FAILURE;
+}
+
+int main(int argc, char **argv)
+{
+	/* A closed pipe ends the run quietly, and a limit on file size is an error like a full
+	 * disk. */
+	signal(SIGPIPE, SIG_DFL);
+	signal(SIGXFSZ, SIG_IGN);
+
+	CLEANUP(command_deinit) struct command command;
+	struct error error;
+	if (!command_init(&command, argc, argv, &error) || !check_files(&command, &error)) {
+		say("%s", error.message);
+		return error.kind == ERROR_USAGE ? EXIT_USAGE : EXIT_FAILURE;
+	}
+	return command.help || command.version ? describe(&command) : execute(&command);
+}

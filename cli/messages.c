@@ -1,0 +1,86 @@
+#include "cli/messages.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "output/escape.h"
+
+#define PREFIX "ptsynth: "
+
+static void write_lines(const char *text, bool several)
+{
+	CLEANUP(buffer_deinit) struct buffer out = { 0 };
+	AUTO_FREE char *lines = strdup(text);
+	const char *lead = PREFIX;
+	for (char *rest = lines, *line; (line = strsep(&rest, several ? "\n" : ""));) {
+		if (!*line)
+			continue;
+		buffer_string(&out, lead);
+		escape_text(&out, line);
+		buffer_char(&out, '\n');
+		lead = "";
+	}
+	fputs(lines && !out.failed ? buffer_text(&out) : PREFIX "out of memory\n", stderr);
+}
+
+void say(const char *format, ...)
+{
+	char text[8192];
+	va_list arguments;
+	va_start(arguments, format);
+	vsnprintf(text, sizeof(text), format, arguments);
+	va_end(arguments);
+	write_lines(text, false);
+}
+
+size_t say_warnings(const struct command *command, const struct ptsynth *trace, size_t first)
+{
+	size_t index = first;
+	for (const char *warning; (warning = ptsynth_warning(trace, index)); index++)
+		if (!command->quiet)
+			write_lines(warning, true);
+	return index;
+}
+
+static void append_count(struct buffer *out, uint64_t count, const char *noun, const char *plural)
+{
+	buffer_printf(out, "%s%" PRIu64 " %s%s", out->size ? ", " : "", count, noun,
+		      count == 1 ? "" : plural);
+}
+
+/* Like perf's, `script` is silent when all went well: its callers often read both streams. */
+void say_closing_line(const struct command *command, const struct ptsynth_totals *totals,
+		      const char *damaged)
+{
+	if (command->quiet || (command->options.script && !damaged))
+		return;
+	CLEANUP(buffer_deinit) struct buffer line = { 0 };
+	append_count(&line, totals->instructions, "instruction", "s");
+	append_count(&line, totals->branches, "branch", "es");
+	append_count(&line, totals->samples, "sample", "s");
+	append_count(&line, totals->gaps, "gap", "s");
+	if (damaged)
+		buffer_printf(&line, "; `ptsynth info %s` says why", damaged);
+	say("%s", buffer_text(&line));
+}
+
+void say_statistics(const struct ptsynth_totals *totals, double seconds)
+{
+	fprintf(stderr,
+		"instructions      %" PRIu64 "\n"
+		"branches          %" PRIu64 "\n"
+		"samples           %" PRIu64 "\n"
+		"gaps              %" PRIu64 "\n"
+		"trace bytes       %" PRIu64 "\n"
+		"lost bytes        %" PRIu64 "\n"
+		"time corrections  %" PRIu64 "\n"
+		"elapsed seconds   %.3f\n"
+		"busy seconds      %.3f\n"
+		"serial seconds    %.3f\n"
+		"serial share      %.1f%%\n",
+		totals->instructions, totals->branches, totals->samples, totals->gaps,
+		totals->trace_bytes, totals->lost_bytes, totals->time_corrections, seconds,
+		totals->busy_seconds, totals->serial_seconds,
+		totals->busy_seconds > 0 ? 100 * totals->serial_seconds / totals->busy_seconds : 0);
+}

@@ -1,0 +1,146 @@
+#include "cli/options.h"
+
+#include "cli/values.h"
+
+#define AT(member) offsetof(struct command, member)
+#define FLAG(member) NULL, set_true, AT(member)
+
+#define SAMPLES BIT(ACTION_SAMPLES)
+#define INFO BIT(ACTION_INFO)
+#define ALL (SAMPLES | INFO | BIT(ACTION_DUMP) | BIT(ACTION_VERIFY))
+
+/* clang-format off */
+static const struct command_option input[] = {
+	{ "input", 'i', "FILE", set_input, 0, "the same as FILE; - is standard input" },
+	{ "symfs", 0, "DIR", set_text, AT(input.symfs), "look for the traced programs under DIR" },
+	{ "buildid-dir", 0, "DIR", set_text, AT(input.build_id_directory) },
+	{ "vmlinux", 'k', "FILE", set_text, AT(input.vmlinux) },
+	{ "kallsyms", 0, "FILE", set_text, AT(input.kallsyms) },
+	{ "demangle", 0, NULL, set_false, AT(input.no_demangle) },
+	{ "no-demangle", 0, FLAG(input.no_demangle) },
+	{ "force", 'f', NULL, set_nothing },
+	{ "raw", 0, FLAG(input.raw), "FILE is bare packets, and these say what ran:" },
+	{ "elf", 0, "FILE[:BASE]", set_elf },
+	{ "code", 0, "FILE:ADDRESS", set_code },
+	{ "cpu-model", 0, "F/M[/S]", set_cpu_model },
+	{ "mtc-period", 0, "N", set_byte, AT(input.mtc_period) },
+	{ "tsc-ctc-ratio", 0, "N/D", set_tsc_ctc_ratio },
+	{ "max-non-turbo-ratio", 0, "N", set_byte, AT(input.max_non_turbo_ratio) },
+	{ 0 },
+};
+
+static const struct command_option samples[] = {
+	{ "itrace", 0, "[=LETTERS]", set_itrace, 0,
+	  "i1000i, i10us instructions; b branches; c calls; r returns;\n"
+	  "o PEBS; g callchains; l last branches; e gaps" },
+	{ "time", 0, "START,END", set_spans, AT(options.time), "in seconds, or a share such as 10%/2" },
+	{ "cpu", 'C', "LIST", set_list, AT(options.cpus) },
+	{ "pid", 0, "LIST", set_list, AT(options.pids) },
+	{ "tid", 0, "LIST", set_list, AT(options.tids) },
+	{ "comms", 'c', "LIST", set_list, AT(options.comms) },
+	{ "no-itrace", 0, FLAG(options.no_itrace) },
+	{ "strip", 0, FLAG(options.strip) },
+	{ "off-cpu", 0, FLAG(options.off_cpu) },
+	{ "off-cpu-thresh", 0, "TIME", set_text, AT(options.off_cpu_thresh) },
+	{ 0 },
+};
+
+static const struct command_option callchains[] = {
+	{ "max-stack", 0, "N", set_max_stack },
+	{ "hide-call-graph", 'G', FLAG(output.hide_callchains) },
+	{ "call-graph", 0, "ORDER", set_call_graph },
+	{ "inverted", 0, FLAG(options.caller_first) },
+	{ "inline", 0, FLAG(options.inlines) },
+	{ "no-inline", 0, NULL, set_false, AT(options.inlines) },
+	{ "parent", 'p', "REGEX", set_text, AT(options.parent) },
+	{ "ignore-callees", 0, "REGEX", set_text, AT(options.ignore_callees) },
+	{ "stitch-lbr", 0, FLAG(options.stitch_lbr) },
+	{ "branch-history", 0, FLAG(options.branch_history) },
+	{ "user-callchains", 0, FLAG(options.user_callchains) },
+	{ "kernel-callchains", 0, FLAG(options.kernel_callchains) },
+	{ 0 },
+};
+
+static const struct command_option output[] = {
+	{ "output", 'o', "FILE", set_output, 0, "its ending chooses the format", ALL },
+	{ "format", 0, "NAME", set_text, AT(output.format),
+	  "text perf jsonl folded svg pprof timeline autofdo llvm bolt", ALL },
+	{ "fields", 'F', "LIST", set_fields, 0, "of the text: comm,tid,ip,sym or +flags or -period" },
+	{ "ns", 0, FLAG(output.nanoseconds) },
+	{ "call-trace", 0, FLAG(output.call_trace) },
+	{ "call-ret-trace", 0, FLAG(output.call_ret_trace) },
+	{ "insn-trace", 0, "[=disasm]", set_insn_trace },
+	{ "xed", 0, FLAG(output.disassemble) },
+	{ "show-mmap-events", 0, FLAG(output.show_mmap_events) },
+	{ "show-task-events", 0, FLAG(output.show_task_events) },
+	{ "show-switch-events", 0, FLAG(output.show_switch_events) },
+	{ "weight", 0, "KIND", set_text, AT(output.weight) },
+	{ "binary", 0, "FILE", set_text, AT(output.binary) },
+	{ "zstd", 0, "[=LEVEL]", set_zstd },
+	{ "min-duration", 0, "TIME", set_text, AT(output.min_duration) },
+	{ "max-size", 0, "BYTES", set_bytes, AT(output.max_size) },
+	{ "json", 0, NULL, set_json, 0, NULL, INFO },
+	{ 0 },
+};
+
+static const struct command_option running[] = {
+	{ "jobs", 'j', "N", set_count, AT(options.workers), "workers; by default one for each core" },
+	{ "strict", 0, FLAG(strict), "exit with status 3 if the trace has gaps" },
+	{ "quiet", 'q', FLAG(quiet) },
+	{ "stats", 0, FLAG(stats) },
+	{ "job-size", 0, "BYTES", set_job_size },
+	{ "help", 'h', FLAG(help) },
+	{ "version", 'V', FLAG(version) },
+	{ 0 },
+};
+
+const struct option_group option_groups[] = {
+	{ "Input", ALL, input },
+	{ "Samples", SAMPLES, samples },
+	{ "Callchains", SAMPLES, callchains },
+	{ "Output", SAMPLES, output },
+	{ "Running", ALL, running },
+	{ 0 },
+};
+
+#define DUMP "`ptsynth dump` lists the packets"
+#define HEADER "`ptsynth info` describes a recording"
+#define SCRIPTING "--format jsonl or libptsynth feeds a program"
+#define REPORT "write -o FILE.data and give that to perf"
+
+const struct lacking_option lacking_options[] = {
+	/* perf script */
+	{ "dump-raw-trace", 'D', DUMP }, { "dump-unsorted-raw-trace", 0, DUMP },
+	{ "header", 0, HEADER }, { "header-only", 0, HEADER }, { "show-info", 'I', HEADER },
+	{ "script", 's', SCRIPTING }, { "gen-script", 'g', SCRIPTING }, { "list", 'l' },
+	{ "dlfilter", 0, SCRIPTING }, { "dlarg", 0, SCRIPTING }, { "list-dlfilters" },
+	{ "symbols", 'S', REPORT }, { "dsos", 0, REPORT }, { "addr-range" }, { "graph-function" },
+	{ "all-cpus", 'a' }, { "debug-mode", 'd' }, { "Latency", 'L' }, { "verbose", 'v' },
+	{ "deltatime" }, { "reltime" }, { "demangle-kernel" }, { "full-source-path" },
+	{ "guest-code" }, { "guestkallsyms" }, { "guestmodules" }, { "guestmount" },
+	{ "guestvmlinux" }, { "max-blocks" }, { "per-event-dump" }, { "show-bpf-events" },
+	{ "show-cgroup-events" }, { "show-kernel-path" }, { "show-lost-events" },
+	{ "show-namespace-events" }, { "show-on-off-events" }, { "show-round-events" },
+	{ "show-text-poke-events" }, { "stop-bt" }, { "switch-off" }, { "switch-on" },
+	{ "merge-callchains" },
+
+	/* perf report */
+	{ "sort", 0, REPORT }, { "children", 0, REPORT }, { "no-children", 0, REPORT },
+	{ "stdio", 0, REPORT }, { "tui", 0, REPORT }, { "gtk", 0, REPORT },
+	{ "hierarchy", 0, REPORT }, { "mem-mode", 0, REPORT }, { "branch-stack", 'b', REPORT },
+	{ "disassembler-style", 'M' }, { "modules", 'm' }, { "show-nr-samples", 'n' },
+	{ "field-separator", 't' }, { "threads", 'T' }, { "hide-unresolved", 'U' },
+	{ "column-widths", 'w' }, { "exclude-other", 'x' }, { "addr2line" }, { "asm-raw" },
+	{ "disable-order" }, { "group" }, { "group-sort-idx" }, { "ignore-vmlinux" }, { "mmaps" },
+	{ "objdump" }, { "percent-limit" }, { "percent-type" }, { "percentage" }, { "prefix" },
+	{ "prefix-strip" }, { "pretty" }, { "raw-trace" }, { "samples" },
+	{ "show-cpu-utilization" }, { "show-ref-call-graph" }, { "show-total-period" },
+	{ "skip-empty" }, { "socket-filter" }, { "source" }, { "stdio-color" }, { "symbol-filter" },
+	{ "tasks" }, { "time-quantum" }, { "total-cycles" },
+
+	/* perf inject */
+	{ "jit", 0, "jitdump files are read without it" }, { "build-ids" }, { "buildid-all" },
+	{ "known-build-ids" }, { "sched-stat" }, { "guest-data" }, { "vm-time-correlation" },
+	{ 0 },
+};
+/* clang-format on */

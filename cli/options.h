@@ -1,0 +1,45 @@
+/*
+ * The table of options. The parser and --help are made from it, and bash completion from --help.
+ * docs/options.md, from which the manual page is made, says more about each.
+ */
+#pragma once
+
+#include "cli/command.h"
+
+/* Stores an option's value, which is NULL if it has none, in `member` of the command. */
+typedef bool option_setter(struct command *command, void *member, const char *value,
+			   struct error *error);
+
+struct command_option {
+	const char *name;
+	char letter;
+	const char *value; /* its name in --help; NULL if there is none, and "[=...]" if optional */
+	option_setter *set;
+	size_t member; /* an offset in struct command */
+	const char *summary; /* else --help only names the option */
+	unsigned more_actions; /* BIT() of each that takes it, besides those of its group */
+};
+
+struct option_group {
+	const char *title;
+	unsigned actions; /* BIT() of each that takes these options */
+	const struct command_option *options; /* until one without a name */
+};
+
+extern const struct option_group option_groups[]; /* until one without a title */
+
+#define options_for_each(group, option)                                                        \
+	for (const struct option_group *(group) = option_groups; (group)->title; (group)++)    \
+		for (const struct command_option *(option) = (group)->options; (option)->name; \
+		     (option)++)
+
+/* An option of perf script, report or inject that we lack. */
+struct lacking_option {
+	const char *name;
+	char letter;
+	const char *instead; /* or NULL */
+};
+
+extern const struct lacking_option lacking_options[]; /* until one without a name */
+
+void print_help(void);

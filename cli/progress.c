@@ -1,0 +1,63 @@
+#include "cli/progress.h"
+
+#include <stdio.h>
+#include <time.h>
+
+#define ERASE_LINE "\r\033[K"
+
+enum {
+	TICKS_A_SECOND = 4,
+	FIRST_TICK_SHOWN = 3,
+	BILLION = 1000000000,
+};
+
+static void draw(double share, double elapsed)
+{
+	long left = (long)(elapsed * (1 - share) / share) + 1;
+	fprintf(stderr, ERASE_LINE "ptsynth: %.0f%% decoded, about %ld:%02ld left", 100 * share,
+		left / 60, left % 60);
+}
+
+/* It draws only when the pass has moved, so it keeps off the screen of a pager that is waiting. */
+static void *watch(void *closure)
+{
+	struct progress *progress = closure;
+	struct timespec next;
+	clock_gettime(CLOCK_MONOTONIC, &next);
+	double before = 0;
+	bool drawn = false;
+	for (long tick = 1;; tick++) {
+		next.tv_nsec += BILLION / TICKS_A_SECOND;
+		next.tv_sec += next.tv_nsec / BILLION;
+		next.tv_nsec %= BILLION;
+		if (sem_clockwait(&progress->stopped, CLOCK_MONOTONIC, &next) == 0)
+			break;
+		double share = ptsynth_progress(progress->trace);
+		if (tick >= FIRST_TICK_SHOWN && share > before) {
+			draw(share, (double)tick / TICKS_A_SECOND);
+			drawn = true;
+		}
+		before = share;
+	}
+	if (drawn)
+		fputs(ERASE_LINE, stderr);
+	return NULL;
+}
+
+void progress_start(struct progress *progress, struct ptsynth *trace)
+{
+	progress->trace = trace;
+	sem_init(&progress->stopped, 0, 0);
+	if (pthread_create(&progress->thread, NULL, watch, progress) != 0)
+		progress->trace = NULL;
+}
+
+void progress_stop(struct progress *progress)
+{
+	if (!progress->trace)
+		return;
+	sem_post(&progress->stopped);
+	pthread_join(progress->thread, NULL);
+	sem_destroy(&progress->stopped);
+	progress->trace = NULL;
+}
