@@ -29,6 +29,25 @@ bool threads_check(const struct threads *threads, struct error *error);
 struct thread *threads_enter(struct threads *threads, const struct ptsynth_context *context,
 			     int32_t stream);
 
+/* The thread with this tid, or NULL if it has not run. */
+struct thread *threads_find(const struct threads *threads, int32_t tid);
+
+/* The parent is in its fork system call now, and the child will start with its stack. */
+void threads_fork(struct threads *threads, int32_t parent_tid, int32_t child_tid);
+
+/* Notes there the callers that only their returns give away; see early_callers.h. */
+struct early_callers;
+void threads_note_early_callers(struct threads *threads, struct early_callers *notes);
+
+/* Gives those notes, or NULL. It is only asked once a stack turns out not to be whole. */
+struct early_source {
+	const struct early_callers *(*get)(void *closure);
+	void *closure;
+};
+
+void threads_use_early_callers(struct threads *threads, struct early_source source);
+
+/* A branch that has PTSYNTH_FLAG_IN_TX and no other flag is the start of a transaction. */
 void thread_follow(struct thread *thread, const struct branch *branch);
 
 /* The common cases of thread_follow(): near calls, the outermost first, and undoing them. */
@@ -48,10 +67,15 @@ void thread_remember(struct thread *thread, const struct ptsynth_branch *branche
 size_t thread_last_branches(const struct thread *thread, struct ptsynth_branch *branches,
 			    size_t capacity);
 
+/* The same for a sample at `ip` that the kernel took, without the branches made to take it. */
+size_t thread_branches_before(const struct thread *thread, uint64_t ip,
+			      struct ptsynth_branch *branches, size_t capacity);
+
 struct chain_request {
 	uint64_t ip;
 	uint32_t capacity; /* in words, markers included */
 	bool no_user, no_kernel;
+	bool recorded; /* the kernel took the sample: leave out the frames that it did so in */
 };
 
 size_t thread_depth(const struct thread *thread);

@@ -1,0 +1,386 @@
+#include "synth/callchain.h"
+
+#include <regex.h>
+
+#include "base/arena.h"
+#include "base/array.h"
+#include "base/table.h"
+
+#define MAX_INLINE_DEPTH 64
+/* --branch-history folds loops of up to so many branches. */
+#define MAX_LOOP_LENGTH 128
+
+struct line_list {
+	size_t count;
+	struct source_line lines[];
+};
+
+/* All that is known about one address in one space. */
+struct site {
+	struct place place;
+	const struct line_list *lines[2]; /* at the address, and at the call before it; lazily */
+	bool tested, is_parent, ignores_callees;
+};
+
+struct pattern {
+	regex_t regex;
+	bool given;
+};
+
+struct resolver {
+	struct images *images;
+	struct callchain_options options;
+	struct pattern parent, ignore_callees;
+	bool plain; /* a frame is only an address and its place */
+
+	struct table sites; /* by space and address */
+	struct arena arena;
+
+	/* The chain that is being built. */
+	ARRAY(struct frame) frames;
+	struct callchain chain;
+	bool failed;
+};
+
+static bool pattern_init(struct pattern *pattern, const char *option, const char *text,
+			 struct error *error)
+{
+	int status = text ? regcomp(&pattern->regex, text, REG_EXTENDED | REG_NOSUB) : 0;
+	if (status) {
+		char reason[128];
+		regerror(status, &pattern->regex, reason, sizeof(reason));
+		return error_set(error, ERROR_USAGE, "%s: '%s' is no regular expression: %s",
+				 option, text, reason);
+	}
+	pattern->given = text;
+	return true;
+}
+
+static bool pattern_matches(const struct pattern *pattern, const char *name)
+{
+	return pattern->given && name && !regexec(&pattern->regex, name, 0, NULL, 0);
+}
+
+static void pattern_deinit(struct pattern *pattern)
+{
+	if (pattern->given)
+		regfree(&pattern->regex);
+}
+
+struct resolver *resolver_create(struct images *images, const struct callchain_options *options,
+				 struct error *error)
+{
+	struct resolver *resolver = calloc(1, sizeof(*resolver));
+	if (!resolver) {
+		error_no_memory(error);
+		return NULL;
+	}
+	resolver->images = images;
+	resolver->options = *options;
+	resolver->plain = !options->parent && !options->ignore_callees && !options->inlines &&
+			  !options->lines;
+	if (!pattern_init(&resolver->parent, "--parent", options->parent, error) ||
+	    !pattern_init(&resolver->ignore_callees, "--ignore-callees", options->ignore_callees,
+			  error)) {
+		resolver_destroy(resolver);
+		return NULL;
+	}
+	return resolver;
+}
+
+void resolver_destroy(struct resolver *resolver)
+{
+	if (!resolver)
+		return;
+	pattern_deinit(&resolver->parent);
+	pattern_deinit(&resolver->ignore_callees);
+	table_deinit(&resolver->sites);
+	arena_deinit(&resolver->arena);
+	array_deinit(&resolver->frames);
+	free(resolver);
+}
+
+static NO_INLINE struct site *add_site(struct resolver *resolver,
+				       const struct ptsynth_context *context, uint64_t address)
+{
+	uintptr_t space = (uintptr_t)context_space(context, address);
+	struct site *site = arena_new(&resolver->arena, struct site);
+	struct table_entry *entry = site ? table_add(&resolver->sites, address, space) : NULL;
+	if (!entry)
+		return NULL;
+	site->place = images_place(resolver->images, context, address);
+	entry->pointer = site;
+	return site;
+}
+
+static ALWAYS_INLINE struct site *site_at(struct resolver *resolver,
+					  const struct ptsynth_context *context, uint64_t address)
+{
+	uintptr_t space = (uintptr_t)context_space(context, address);
+	const struct table_entry *entry = table_find(&resolver->sites, address, space);
+	return likely(entry) ? entry->pointer : add_site(resolver, context, address);
+}
+
+const struct place *resolver_place(struct resolver *resolver, const struct ptsynth_context *context,
+				   uint64_t address)
+{
+	struct site *site = site_at(resolver, context, address);
+	return site ? &site->place : NULL;
+}
+
+/* An address on its way into the chain. */
+struct step {
+	const struct ptsynth_context *context;
+	uint64_t address;
+	bool after_call; /* a return address: the source line that matters is the one before it */
+	bool inferred;
+	uint32_t iterations;
+	uint64_t cycles;
+};
+
+static const struct line_list *lines_at(struct resolver *resolver, struct site *site,
+					const struct step *step)
+{
+	if (site->lines[step->after_call])
+		return site->lines[step->after_call];
+	struct source_line lines[MAX_INLINE_DEPTH];
+	size_t count = images_lines(resolver->images, step->context,
+				    step->address - step->after_call, lines, COUNT_OF(lines));
+	struct line_list *list =
+		arena_allocate(&resolver->arena, sizeof(*list) + count * sizeof(*lines));
+	if (list) {
+		list->count = count;
+		memcpy(list->lines, lines, count * sizeof(*lines));
+	}
+	return site->lines[step->after_call] = list;
+}
+
+static void apply_patterns(struct resolver *resolver, struct site *site, uint64_t address)
+{
+	if (!site->tested) {
+		site->is_parent = pattern_matches(&resolver->parent, site->place.symbol);
+		site->ignores_callees =
+			pattern_matches(&resolver->ignore_callees, site->place.symbol);
+		site->tested = true;
+	}
+	/* The parent is the first match in the order in which the chain is shown. */
+	if (site->is_parent && (!resolver->chain.parent || resolver->options.caller_first))
+		resolver->chain.parent = site->place.symbol;
+	if (site->ignores_callees) {
+		resolver->frames.count = 0;
+		resolver->chain.ip = address;
+	}
+}
+
+/* Adds the functions that were inlined at a frame, and gives the frame its line. */
+static bool add_source(struct resolver *resolver, struct site *site, const struct step *step,
+		       struct frame *frame)
+{
+	const struct line_list *list = lines_at(resolver, site, step);
+	if (!list)
+		return false;
+	for (size_t i = 0; i < list->count; i++) {
+		if (resolver->options.lines) {
+			frame->file = list->lines[i].file;
+			frame->line = list->lines[i].line;
+		}
+		if (!resolver->options.inlines || i + 1 == list->count)
+			break;
+		struct frame inlined = *frame;
+		inlined.function = list->lines[i].function;
+		inlined.inlined = true;
+		if (!array_push(&resolver->frames, inlined))
+			return false;
+		frame->iterations = frame->cycles = 0;
+	}
+	return true;
+}
+
+/* Every frame comes through here, the innermost first, whatever recorded it. */
+static ALWAYS_INLINE void add_address(struct resolver *resolver, struct step step)
+{
+	const struct callchain_options *options = &resolver->options;
+	if (is_kernel_address(step.address) ? options->no_kernel : options->no_user)
+		return;
+	struct site *site = site_at(resolver, step.context, step.address);
+	if (unlikely(!site)) {
+		resolver->failed = true;
+		return;
+	}
+	struct frame frame = {
+		.address = step.address,
+		.place = &site->place,
+		.function = site->place.symbol,
+		.inferred = step.inferred,
+		.iterations = step.iterations,
+		.cycles = step.cycles,
+	};
+	if (unlikely(!resolver->plain)) {
+		apply_patterns(resolver, site, step.address);
+		if ((options->inlines || options->lines) &&
+		    !add_source(resolver, site, &step, &frame))
+			resolver->failed = true;
+	}
+	if (unlikely(!array_push(&resolver->frames, frame)))
+		resolver->failed = true;
+}
+
+static void add_branch_end(struct resolver *resolver, const struct ptsynth_sample *sample,
+			   uint64_t address)
+{
+	add_address(resolver, (struct step){ sample->context, address });
+}
+
+static bool is_marker(uint64_t word)
+{
+	return word >= PTSYNTH_FIRST_MARKER;
+}
+
+/* An address means nothing in a guest, or under the marker of the other half of memory. */
+static const struct ptsynth_context *context_under(const struct ptsynth_sample *sample,
+						   uint64_t marker, uint64_t address)
+{
+	static const struct ptsynth_context nowhere = { .pid = -1, .tid = -1, .comm = "" };
+	const uint64_t user_deferred = -640;
+	bool fits = is_kernel_address(address)
+			    ? marker == PERF_CONTEXT_KERNEL
+			    : marker == PERF_CONTEXT_USER || marker == user_deferred;
+	return likely(fits) ? sample->context : &nowhere;
+}
+
+/* Adds the addresses among the first `size` words of the chain, but for the first `skipped`. */
+static void add_words(struct resolver *resolver, const struct ptsynth_sample *sample, size_t size,
+		      size_t skipped)
+{
+	const uint64_t *words = sample->callchain;
+	size_t limit = resolver->options.max_stack ? resolver->options.max_stack : size;
+	if (resolver->options.caller_first) {
+		size_t count = 0;
+		for (size_t i = 0; i < size; i++)
+			count += !is_marker(words[i]);
+		skipped = MAX(skipped, count - MIN(count, limit));
+	}
+	uint64_t marker = PERF_CONTEXT_USER;
+	for (size_t i = 0; i < size && limit; i++) {
+		if (is_marker(words[i])) {
+			marker = words[i];
+		} else if (skipped) {
+			skipped--;
+		} else {
+			struct step step = { context_under(sample, marker, words[i]), words[i],
+					     .after_call = i && !is_marker(words[i - 1]),
+					     .inferred = sample->inferred && sample->inferred[i] };
+			add_address(resolver, step);
+			limit--;
+		}
+	}
+}
+
+/* The kernel's frames come from the chain, and the user's from the LBRs. False if they cannot. */
+static bool add_lbr_call_stack(struct resolver *resolver, const struct ptsynth_sample *sample)
+{
+	if (!sample->branch_count || !sample->event ||
+	    !(sample->event->attr.branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK))
+		return false;
+	size_t kernel_words = 0;
+	while (kernel_words < sample->callchain_size &&
+	       sample->callchain[kernel_words] != PERF_CONTEXT_USER)
+		kernel_words++;
+	if (sample->callchain && kernel_words == sample->callchain_size)
+		return false;
+
+	add_words(resolver, sample, kernel_words, 0);
+	add_branch_end(resolver, sample, sample->branches[0].to);
+	for (size_t i = 0; i < sample->branch_count + sample->stitched_count; i++)
+		add_address(resolver, (struct step){ sample->context, sample->branches[i].from,
+						     .inferred = i >= sample->branch_count });
+	return true;
+}
+
+/* The length of the shortest run before `at` that runs again there; or 0. */
+static size_t loop_length(const struct ptsynth_branch *branches, size_t at, size_t count)
+{
+	for (size_t length = 1; length <= MIN(at, MAX_LOOP_LENGTH); length++) {
+		size_t same = 0;
+		while (same < length && at + same < count &&
+		       branches[at + same].from == branches[at + same - length].from)
+			same++;
+		if (same == length || at + same == count)
+			return length;
+	}
+	return 0;
+}
+
+/* Each branch gives its target and its source. Returns how many chain addresses that covers. */
+static size_t add_branch_history(struct resolver *resolver, const struct ptsynth_sample *sample)
+{
+	const struct ptsynth_branch *branches = sample->branches;
+	uint32_t max_stack = resolver->options.max_stack;
+	size_t count = max_stack ? MIN(sample->branch_count, max_stack) : sample->branch_count;
+
+	struct step target = { sample->context };
+	for (size_t at = 0; at < count;) {
+		size_t length = loop_length(branches, at, count);
+		if (length) {
+			target.iterations++;
+			for (size_t end = MIN(at + length, count); at < end; at++)
+				target.cycles += bits(branches[at].info, 19, 4);
+			continue;
+		}
+		/* Where the trace begins or ends, a branch has only one end. */
+		target.address = branches[at].to;
+		if (target.address) {
+			add_address(resolver, target);
+			target.iterations = target.cycles = 0;
+		}
+		if (branches[at].from)
+			add_branch_end(resolver, sample, branches[at].from);
+		at++;
+	}
+
+	/* The calls among the branches are in the chain too, as their return addresses. */
+	size_t covered = 0;
+	for (size_t word = 0, at = 0; word < sample->callchain_size; word++) {
+		uint64_t address = sample->callchain[word];
+		if (is_marker(address))
+			continue;
+		if (covered) {
+			while (at < count && address - branches[at].from - 1 >= 8)
+				at++;
+			if (at++ >= count)
+				break;
+		}
+		covered++;
+	}
+	return covered;
+}
+
+static void reverse_frames(struct frame *frames, size_t count)
+{
+	for (size_t i = 0; i < count / 2; i++) {
+		struct frame inner = frames[i];
+		frames[i] = frames[count - 1 - i];
+		frames[count - 1 - i] = inner;
+	}
+}
+
+const struct callchain *resolver_callchain(struct resolver *resolver,
+					   const struct ptsynth_sample *sample)
+{
+	resolver->frames.count = 0;
+	resolver->chain = (struct callchain){ .ip = sample->ip };
+	resolver->failed = false;
+
+	if (!add_lbr_call_stack(resolver, sample)) {
+		bool history = resolver->options.branch_history && sample->branch_count;
+		if (history || !sample->callchain)
+			add_branch_end(resolver, sample, sample->ip);
+		size_t covered = history ? add_branch_history(resolver, sample) : 0;
+		add_words(resolver, sample, sample->callchain_size, covered);
+	}
+	if (resolver->options.caller_first)
+		reverse_frames(resolver->frames.items, resolver->frames.count);
+	resolver->chain.frames = resolver->frames.items;
+	resolver->chain.count = resolver->frames.count;
+	return resolver->failed ? NULL : &resolver->chain;
+}

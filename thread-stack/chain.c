@@ -1,0 +1,67 @@
+/* Writes a thread's stack as a callchain in perf's layout. */
+#include "thread-stack/thread.h"
+
+size_t thread_depth(const struct thread *thread)
+{
+	return thread->stack.forgotten + thread->stack.frames.count - thread->stack.hidden;
+}
+
+/*
+ * The depth when an interrupt came to take a sample at `ip`. A precise event's ip is a little
+ * before the interrupted one, so the frame need not hold that very address.
+ */
+static size_t depth_at_interrupt(const struct stack *stack, uint64_t ip)
+{
+	const struct stack_frame *frames = stack->frames.items;
+	size_t user_depth = stack_user_depth(stack), depth = stack->frames.count;
+	if (!is_kernel_address(ip))
+		return user_depth - (user_depth && frames[user_depth - 1].kind == FRAME_INTERRUPT);
+	for (size_t i = user_depth; i < stack->frames.count; i++) {
+		bool exact = depth < stack->frames.count && frames[depth].address == ip;
+		if (frames[i].kind == FRAME_INTERRUPT && (!exact || frames[i].address == ip))
+			depth = i;
+	}
+	return depth;
+}
+
+struct chain_writer {
+	const struct chain_request *request;
+	uint64_t *words;
+	uint8_t *inferred;
+	size_t size;
+	uint64_t marker; /* the last one */
+};
+
+/* False once the chain is full. It never ends in a marker. */
+static ALWAYS_INLINE bool write_address(struct chain_writer *out, uint64_t address, bool inferred)
+{
+	bool kernel = is_kernel_address(address);
+	uint64_t marker = kernel ? PERF_CONTEXT_KERNEL : PERF_CONTEXT_USER;
+	if (unlikely(marker != out->marker)) {
+		if (kernel ? out->request->no_kernel : out->request->no_user)
+			return true;
+		if (out->size + 2 > out->request->capacity)
+			return false;
+		out->inferred[out->size] = false;
+		out->words[out->size++] = out->marker = marker;
+	}
+	out->inferred[out->size] = inferred;
+	out->words[out->size++] = address;
+	return out->size < out->request->capacity;
+}
+
+size_t thread_callchain(const struct thread *thread, const struct chain_request *request,
+			uint64_t *words, uint8_t *inferred)
+{
+	const struct stack stack = thread->stack;
+	const struct chain_request wanted = *request;
+	struct chain_writer out = { &wanted, words, inferred };
+	size_t depth = wanted.recorded ? depth_at_interrupt(&stack, wanted.ip) : stack.frames.count;
+	for (bool room = write_address(&out, wanted.ip, false); room && depth--;) {
+		const struct stack_frame *frame = &stack.frames.items[depth];
+		if (likely(!frame_is_hidden(frame)))
+			room = write_address(&out, frame->address,
+					     frame->certainty || depth < stack.stale);
+	}
+	return out.size;
+}

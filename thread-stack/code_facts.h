@@ -1,0 +1,37 @@
+/*
+ * What the binaries say about the addresses on a stack. A program unwinds through the same few
+ * places again and again, so the answers are kept.
+ */
+#pragma once
+
+#include "image/images.h"
+
+#define FACT_SLOTS 8192
+
+struct code_facts {
+	struct images *images;
+	struct fact {
+		const struct space *space;
+		uint64_t address, other;
+		uint64_t answer;
+		uint8_t question; /* 0 in an empty slot */
+	} slots[FACT_SLOTS];
+};
+
+/* The code as one thread sees it. */
+struct code_view {
+	struct code_facts *facts;
+	struct ptsynth_context context;
+};
+
+enum code_role {
+	CODE_UNKNOWN, /* in no function that we know */
+	CODE_ENTRY, /* where a call arrives */
+	CODE_BODY, /* further on in such a function */
+	CODE_FRAGMENT, /* in code that is jumped to with a frame in place, such as a .cold part */
+	CODE_SIGNAL_RETURN,
+};
+
+enum code_role code_role(const struct code_view *code, uint64_t address);
+bool code_same_function(const struct code_view *code, uint64_t a, uint64_t b);
+uint64_t code_landing_pad(const struct code_view *code, uint64_t return_address);

@@ -1,0 +1,151 @@
+/*
+ * Branches into and out of the kernel, a guest, or the traced code.
+ *
+ * Whether the kernel is traced or not, a thread that enters it is due back at one address. If it
+ * comes back at another, that is a restarted system call, a signal, or the end of a signal.
+ */
+#include "thread-stack/thread.h"
+
+#define FAR_FLAGS (PTSYNTH_FLAG_SYSCALL | PTSYNTH_FLAG_INTERRUPT | PTSYNTH_FLAG_ASYNC)
+/* SYSCALL, SYSENTER and INT are all this long. The kernel steps back over one to restart it. */
+#define SYSTEM_CALL_LENGTH 2
+
+static bool resumes(uint64_t due, uint64_t ip)
+{
+	return ip == due || ip + SYSTEM_CALL_LENGTH == due;
+}
+
+static bool may_be_entry(const struct thread *thread, uint64_t ip)
+{
+	enum code_role role = code_role(&thread->code, ip);
+	return role == CODE_ENTRY || role == CODE_UNKNOWN;
+}
+
+/* The thread was due back from the kernel at `due`, and is at `ip`. */
+static void resume_user(struct thread *thread, uint64_t due, uint64_t ip)
+{
+	if (resumes(due, ip))
+		return;
+	struct stack *stack = &thread->stack;
+	struct stack_frame *top = stack_top(stack);
+	if (top && top->kind == FRAME_SIGNAL_DONE) {
+		/* After sigreturn, the next signal may come before any instruction does. */
+		due = top->address;
+		stack_cut(stack, stack->frames.count - 1);
+		if (resumes(due, ip))
+			return;
+	} else if (!top && code_role(&thread->code, due - 1) == CODE_SIGNAL_RETURN) {
+		return; /* the end of a signal that came before the trace began */
+	}
+
+	if (may_be_entry(thread, ip)) {
+		thread_push_frame(thread, due, FRAME_SIGNAL);
+		return;
+	}
+	/* A handler or the kernel may move the thread, as to the abort address of an rseq. */
+	if (!code_same_function(&thread->code, due - 1, ip))
+		thread_begin_stretch(thread, ip);
+}
+
+void thread_end_trace(struct thread *thread, const struct branch *branch)
+{
+	struct stack *stack = &thread->stack;
+	uint64_t next = branch->from + branch->length;
+	uint16_t flags = branch->flags;
+	thread->absence = (struct absence){ ABSENCE_FILTERED, next };
+
+	if ((flags & PTSYNTH_FLAG_RETURN) && (flags & FAR_FLAGS)) {
+		/* Only the kernel is traced, and this is its way out. */
+		stack_cut(stack, stack_user_depth(stack));
+		thread->absence.kind = ABSENCE_NEW;
+	} else if (flags & PTSYNTH_FLAG_RETURN) {
+		const struct stack_frame *top = stack_top(stack);
+		if (top && (!branch->to || top->address == branch->to || frame_is_hidden(top)))
+			stack_cut(stack, stack->frames.count - 1);
+	} else if ((flags & (FAR_FLAGS | PTSYNTH_FLAG_VM_ENTRY)) || !branch->length) {
+		thread->absence.kind = ABSENCE_KERNEL;
+	} else if (flags & PTSYNTH_FLAG_CALL) {
+		thread_push_frame(thread, next, FRAME_CALL);
+	}
+}
+
+/* Code outside the address filter returns to us, unwinds to us, or calls us. */
+static void leave_filtered_code(struct thread *thread, uint64_t ip)
+{
+	const struct stack_frame *top = stack_top(&thread->stack);
+	bool returned = top && top->address == ip;
+	if (ip == thread->absence.resume && !returned)
+		return;
+	if (!thread_unwind_to(thread, ip) && may_be_entry(thread, ip))
+		thread_push_frame(thread, 0, FRAME_CALLBACK);
+}
+
+void thread_begin_trace(struct thread *thread, uint64_t ip)
+{
+	struct absence absence = thread->absence;
+	switch (absence.kind) {
+	case ABSENCE_NEW:
+		break;
+	case ABSENCE_FORKED:
+		if (!is_kernel_address(ip) && !resumes(absence.resume, ip)) {
+			stack_deinit(&thread->stack);
+			thread_begin_stretch(thread, ip);
+		}
+		break;
+	case ABSENCE_KERNEL:
+		if (!is_kernel_address(ip))
+			resume_user(thread, absence.resume, ip);
+		break;
+	case ABSENCE_FILTERED:
+		leave_filtered_code(thread, ip);
+		break;
+	case ABSENCE_NONE:
+	case ABSENCE_LOST:
+		thread_begin_stretch(thread, ip);
+		break;
+	}
+	thread->absence.kind = ABSENCE_NONE;
+}
+
+/* The index of the innermost frame of this kind, if it is near; else the depth. */
+static size_t innermost(const struct stack *stack, enum frame_kind kind)
+{
+	size_t depth = stack->frames.count;
+	for (size_t i = depth; i > stack->stale && depth - i < 1024; i--)
+		if (stack->frames.items[i - 1].kind == kind)
+			return i - 1;
+	return depth;
+}
+
+void thread_interrupt(struct thread *thread, const struct branch *branch)
+{
+	if (branch->flags & PTSYNTH_FLAG_VM_EXIT)
+		stack_cut(&thread->stack, innermost(&thread->stack, FRAME_GUEST));
+	else
+		thread_push_frame(thread, branch->from + branch->length,
+				  branch->flags & PTSYNTH_FLAG_VM_ENTRY ? FRAME_GUEST
+									: FRAME_INTERRUPT);
+}
+
+void thread_return_from_interrupt(struct thread *thread, const struct branch *branch)
+{
+	struct stack *stack = &thread->stack;
+	/* An IRET to the next instruction only serializes the CPU, or lets NMIs in again. */
+	if (branch->to == branch->from + branch->length)
+		return;
+	bool to_user = is_kernel_address(branch->from) && !is_kernel_address(branch->to);
+	if (to_user)
+		stack_cut(stack, stack_user_depth(stack));
+	else if (innermost(stack, FRAME_INTERRUPT) < stack->frames.count)
+		stack_cut(stack, innermost(stack, FRAME_INTERRUPT) + 1);
+
+	const struct stack_frame *top = stack_top(stack);
+	if (!top) {
+		thread_fall_off(thread, (struct stack_frame){ branch->to, FRAME_INTERRUPT });
+	} else if (top->kind == FRAME_INTERRUPT) {
+		uint64_t due = top->address;
+		stack_cut(stack, stack->frames.count - 1);
+		if (to_user)
+			resume_user(thread, due, branch->to);
+	}
+}

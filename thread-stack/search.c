@@ -1,0 +1,48 @@
+#include "thread-stack/search.h"
+
+#define FREE_REACH 256
+#define MAX_DEBT (2 * (size_t)MAX_STACK_DEPTH)
+/* In a recursion, the frame that has the landing pad may lie beneath others of its function. */
+#define RECURSION_REACH 64
+
+static enum match_kind match_frame(const struct stack_frame *frame, const struct code_view *code,
+				   const struct search *search, bool by_function)
+{
+	if (frame->address == search->target)
+		return MATCH_ADDRESS;
+	if (search->exact || frame->kind == FRAME_CALLBACK)
+		return MATCH_NONE;
+	/* A call may be its function's last instruction. An interrupted one may be the first. */
+	uint64_t inside = frame->address - (frame->kind == FRAME_CALL);
+	if (code_landing_pad(code, inside + 1) == search->target)
+		return MATCH_LANDING_PAD;
+	return by_function && code_same_function(code, inside, search->target) ? MATCH_FUNCTION
+									       : MATCH_NONE;
+}
+
+struct match stack_search(const struct stack *stack, const struct code_view *code,
+			  struct search search, size_t *debt)
+{
+	size_t depth = stack->frames.count;
+	size_t reach = FREE_REACH + MAX_DEBT - (debt ? *debt : 0);
+	size_t bottom = MAX(search.bottom, depth - MIN(depth, reach));
+	/* To arrive at a function's entry is to call it anew. */
+	bool by_function = !search.exact && code_role(code, search.target) != CODE_ENTRY;
+
+	struct match best = { MATCH_NONE, depth };
+	size_t at = depth;
+	for (size_t end = bottom; at > end && best.kind <= MATCH_FUNCTION;) {
+		at--;
+		enum match_kind kind =
+			match_frame(&stack->frames.items[at], code, &search, by_function);
+		if (kind > best.kind)
+			best = (struct match){ kind, at };
+		if (kind == MATCH_FUNCTION)
+			end = MAX(bottom, at - MIN(at, RECURSION_REACH));
+	}
+	if (debt) {
+		*debt += best.index - at;
+		*debt -= MIN(*debt, FREE_REACH);
+	}
+	return best;
+}

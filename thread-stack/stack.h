@@ -1,0 +1,79 @@
+/* One call stack. A thread runs on one of these, and may have others parked; see parking.h. */
+#pragma once
+
+#include "base/array.h"
+
+/* As many return addresses as fit in 8 MiB. A stack that gets deeper forgets its outer half. */
+#define MAX_STACK_DEPTH (UINT32_C(1) << 20)
+
+enum frame_kind {
+	FRAME_CALL,
+	FRAME_INTERRUPT, /* or a system call, where the kernel is traced */
+	FRAME_GUEST, /* a VM entry */
+	/* The rest are in no callchain. Their address is where the thread is to go on. */
+	FRAME_SIGNAL,
+	FRAME_SIGNAL_DONE, /* the handler has returned, and sigreturn is to come */
+	FRAME_CALLBACK, /* code outside the address filter called in */
+};
+
+enum certainty {
+	FRAME_SEEN,
+	FRAME_INFERRED,
+	FRAME_GUESSED, /* it may belong to one of the parked stacks */
+};
+
+struct stack_frame {
+	uint64_t address;
+	uint8_t kind; /* enum frame_kind */
+	uint8_t certainty; /* enum certainty */
+};
+
+struct stack {
+	ARRAY(struct stack_frame) frames; /* the outermost first */
+	size_t stale; /* so many are from before a gap, and unseen frames may lie above them */
+	size_t hidden; /* so many are in no callchain */
+	size_t forgotten; /* to MAX_STACK_DEPTH */
+	uint64_t stretch; /* 0 if the stack is known from its root; see early_callers.h */
+};
+
+static inline bool frame_is_hidden(const struct stack_frame *frame)
+{
+	return frame->kind >= FRAME_SIGNAL;
+}
+
+/* The innermost frame, or NULL if that is not known. */
+static inline struct stack_frame *stack_top(const struct stack *stack)
+{
+	return stack->frames.count > stack->stale ? array_last(&stack->frames) : NULL;
+}
+
+/* These are false without memory. */
+bool stack_make_room(struct stack *stack);
+bool stack_append(struct stack *stack, const struct stack *from, size_t start, size_t end);
+
+static inline bool stack_push(struct stack *stack, struct stack_frame frame)
+{
+	if (unlikely(stack->frames.count >= MIN(stack->frames.capacity, MAX_STACK_DEPTH)) &&
+	    !stack_make_room(stack))
+		return false;
+	stack->frames.items[stack->frames.count++] = frame;
+	stack->hidden += frame_is_hidden(&frame);
+	return true;
+}
+
+/* Keeps the `depth` outermost frames. */
+static inline void stack_cut(struct stack *stack, size_t depth)
+{
+	for (size_t i = depth; unlikely(stack->hidden) && i < stack->frames.count; i++)
+		stack->hidden -= frame_is_hidden(&stack->frames.items[i]);
+	stack->frames.count = depth;
+	stack->stale = MIN(stack->stale, depth);
+}
+
+/* Removes the `count` outermost frames. */
+void stack_drop_outer(struct stack *stack, size_t count);
+
+/* How many frames are left without the kernel's, if those are on top. */
+size_t stack_user_depth(const struct stack *stack);
+
+void stack_deinit(struct stack *stack);

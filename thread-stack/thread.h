@@ -1,0 +1,90 @@
+/* The inside of a thread, and what the files of this folder do to it. */
+#pragma once
+
+#include "base/arena.h"
+#include "thread-stack/early_callers.h"
+#include "thread-stack/parking.h"
+#include "thread-stack/threads.h"
+
+/* Why a thread is not being traced at the moment, which says where it may turn up again. */
+struct absence {
+	enum absence_kind {
+		ABSENCE_NONE,
+		ABSENCE_NEW, /* it has not run yet, and its stack is empty */
+		ABSENCE_FORKED, /* it has not run yet, and has its parent's stack */
+		ABSENCE_LOST, /* its trace so far is missing, or a part of it */
+		ABSENCE_KERNEL, /* in a system call or an interrupt */
+		ABSENCE_FILTERED, /* in code that is not traced */
+	} kind;
+	uint64_t resume; /* the next instruction */
+};
+
+/* The innermost frames at the start of a transaction, which an abort brings back. */
+struct checkpoint {
+	struct stack frames;
+	size_t base; /* the depth beneath them */
+	bool taken;
+};
+
+struct thread {
+	struct stack stack;
+	struct threads *threads;
+	struct code_view code;
+	uint64_t key;
+	struct absence absence;
+	struct parking parking;
+	struct checkpoint checkpoint;
+	size_t search_debt;
+	uint64_t upsets; /* events so far that might begin a stretch; see early_callers.h */
+
+	struct ptsynth_branch *ring; /* NULL until there is a branch for it */
+	uint32_t ring_next, ring_count;
+
+	/* What the parent had when it forked this thread, until the thread first runs. */
+	struct stack bequest;
+	uint64_t bequest_resume;
+};
+
+struct threads {
+	const struct recording *recording;
+	struct table by_key;
+	struct arena arena;
+	uint32_t ring_size;
+	bool out_of_memory;
+
+	struct early_callers *notes;
+	struct early_source early;
+	struct code_facts facts;
+};
+
+static inline void thread_need(struct thread *thread, bool had_memory)
+{
+	if (unlikely(!had_memory))
+		thread->threads->out_of_memory = true;
+}
+
+static inline void thread_push_frame(struct thread *thread, uint64_t address, enum frame_kind kind)
+{
+	thread_need(thread, stack_push(&thread->stack, (struct stack_frame){ address, kind }));
+}
+
+/* unwind.c: branches within the user's code or the kernel's. */
+
+void thread_return(struct thread *thread, const struct branch *branch);
+void thread_leap(struct thread *thread, const struct branch *branch);
+
+/* Leaves every frame up to the one that `target` goes back to. False if there is none. */
+bool thread_unwind_to(struct thread *thread, uint64_t target);
+
+/* The thread turns up at `ip`, and nobody saw how it got there. */
+void thread_begin_stretch(struct thread *thread, uint64_t ip);
+
+/* A return went beneath the known part of the stack, to what must have been this frame. */
+void thread_fall_off(struct thread *thread, struct stack_frame frame);
+
+/* crossing.c: branches into and out of the kernel, a guest, or the traced code. */
+
+void thread_end_trace(struct thread *thread, const struct branch *branch);
+void thread_begin_trace(struct thread *thread, uint64_t ip);
+void thread_interrupt(struct thread *thread, const struct branch *branch);
+void thread_return_from_interrupt(struct thread *thread, const struct branch *branch);

@@ -1,0 +1,172 @@
+/* Returns that miss the innermost frame, and jumps that leave frames behind. */
+#include "thread-stack/thread.h"
+
+static struct match search_from(struct thread *thread, size_t bottom, uint64_t target)
+{
+	return stack_search(&thread->stack, &thread->code, (struct search){ target, bottom },
+			    &thread->search_debt);
+}
+
+/* The thread is in the function of `address` now, so that function's stale frame is gone. */
+static void trim_stale(struct thread *thread, uint64_t address)
+{
+	struct match match = search_from(thread, 0, address);
+	stack_cut(&thread->stack, match.index);
+}
+
+/* Puts on the stack what the pass before this one learned about the stretch that begins. */
+static void push_early_callers(struct thread *thread)
+{
+	const struct early_source *source = &thread->threads->early;
+	const struct early_callers *early = source->get ? source->get(source->closure) : NULL;
+	if (!early)
+		return;
+	struct stack *stack = &thread->stack;
+	CLEANUP(stack_deinit) struct stack learned = { 0 };
+	thread_need(thread, early_callers_push(early, thread->key, stack->stretch, &learned));
+	for (size_t i = learned.frames.count; i && stack->frames.count; i--)
+		trim_stale(thread, learned.frames.items[i - 1].address);
+	thread_need(thread, stack_append(stack, &learned, 0, learned.frames.count));
+}
+
+static void open_stretch(struct thread *thread)
+{
+	thread->stack.stale = thread->stack.frames.count;
+	thread->stack.stretch = thread->upsets;
+	push_early_callers(thread);
+}
+
+void thread_begin_stretch(struct thread *thread, uint64_t ip)
+{
+	if (!is_kernel_address(ip))
+		stack_cut(&thread->stack, stack_user_depth(&thread->stack));
+	trim_stale(thread, ip);
+	open_stretch(thread);
+}
+
+void thread_fall_off(struct thread *thread, struct stack_frame frame)
+{
+	trim_stale(thread, frame.address);
+	/* No call returns to a function's first instruction: a trampoline's address was put there.
+	 */
+	enum code_role role = code_role(&thread->code, frame.address);
+	if (frame.kind == FRAME_CALL && (role == CODE_ENTRY || role == CODE_SIGNAL_RETURN))
+		return;
+	struct early_callers *notes = thread->threads->notes;
+	if (notes && thread->stack.stretch)
+		thread_need(thread,
+			    early_callers_note(notes, thread->key, thread->stack.stretch, frame));
+}
+
+/* Frames that are left without a return cannot be learned, so the stretch ends there. */
+static void unwind(struct thread *thread, struct match match)
+{
+	bool into_stale = match.index < thread->stack.stale;
+	stack_cut(&thread->stack, match.index);
+	if (into_stale)
+		open_stretch(thread);
+}
+
+bool thread_unwind_to(struct thread *thread, uint64_t target)
+{
+	struct match match = search_from(thread, 0, target);
+	if (match.kind)
+		unwind(thread, match);
+	return match.kind;
+}
+
+/* The stack is used up. A switch that we took for a new stack may have been none. */
+static void return_from_root(struct thread *thread, uint64_t target)
+{
+	struct stack *stack = &thread->stack;
+	struct match match = { MATCH_NONE, stack->frames.count };
+	if (!stack->stretch &&
+	    parking_switch(&thread->parking, stack, &thread->code, target, &match))
+		stack_cut(stack, match.index);
+	else
+		thread_fall_off(thread, (struct stack_frame){ target, FRAME_CALL });
+}
+
+void thread_return(struct thread *thread, const struct branch *branch)
+{
+	struct stack *stack = &thread->stack;
+	struct stack_frame *top = stack_top(stack);
+	if (!top) {
+		return_from_root(thread, branch->to);
+		return;
+	}
+	if (top->kind == FRAME_SIGNAL) {
+		top->kind = FRAME_SIGNAL_DONE;
+		return;
+	}
+	/* A retpoline returns from its own call, to the target of the branch that it stands for. */
+	if (branch->trick == TRICK_REPLACED_TARGET ||
+	    (top->certainty == FRAME_GUESSED &&
+	     parking_correct(&thread->parking, stack, branch->to))) {
+		stack_cut(stack, stack->frames.count - 1);
+		return;
+	}
+	struct match match = search_from(thread, stack->stale, branch->to);
+	if (match.kind) {
+		stack_cut(stack, match.index);
+		return;
+	}
+	/* A trampoline has taken the return address, and will go on to it. */
+	enum code_role role = code_role(&thread->code, branch->to);
+	if (top->kind != FRAME_CALL || role == CODE_ENTRY || role == CODE_SIGNAL_RETURN)
+		return;
+	/* A return thunk calls into itself and drops that address, so its return uses up two. */
+	bool thunk = code_same_function(&thread->code, top->address, branch->from);
+	stack_cut(stack, stack->frames.count - 1);
+	if (thunk && !stack_top(stack))
+		return_from_root(thread, branch->to);
+}
+
+static void start_new_stack(struct thread *thread, bool from_its_root)
+{
+	bool was_whole = !thread->stack.stretch;
+	thread_need(thread, parking_add(&thread->parking, &thread->stack));
+	/* Where all calls were seen, any stack began in plain sight, at whatever address. */
+	if (!from_its_root && !was_whole)
+		open_stretch(thread);
+}
+
+/* A leap whose target is on none of the thread's stacks. */
+static void leap_elsewhere(struct thread *thread, const struct branch *branch)
+{
+	enum code_role role = code_role(&thread->code, branch->to);
+	if (role == CODE_SIGNAL_RETURN) {
+		thread_return(thread, branch);
+		return;
+	}
+	if (!(branch->flags & PTSYNTH_FLAG_RETURN)) {
+		/* The dynamic linker's resolver restores the stack pointer for its tail call. */
+		bool from_fragment = code_role(&thread->code, branch->from) == CODE_FRAGMENT;
+		if (role == CODE_ENTRY && (from_fragment || branch->trick == TRICK_POPPED_TARGET))
+			return;
+		/* Without function bounds there is no telling how many frames are gone. */
+		if (role == CODE_UNKNOWN) {
+			for (size_t i = thread->stack.frames.count;
+			     !from_fragment && i && !thread->stack.frames.items[i - 1].certainty;
+			     i--)
+				thread->stack.frames.items[i - 1].certainty = FRAME_INFERRED;
+			return;
+		}
+	}
+	start_new_stack(thread, role == CODE_ENTRY);
+}
+
+/* A return or a jump with a trick: an exception, a longjmp, or a switch to another stack. */
+void thread_leap(struct thread *thread, const struct branch *branch)
+{
+	struct match match = search_from(thread, 0, branch->to);
+	if (match.kind < MATCH_ADDRESS && !(branch->flags & PTSYNTH_FLAG_RETURN) &&
+	    code_same_function(&thread->code, branch->from, branch->to))
+		return;
+	if (match.kind != MATCH_LANDING_PAD)
+		parking_switch(&thread->parking, &thread->stack, &thread->code, branch->to, &match);
+	if (match.kind)
+		unwind(thread, match);
+	else
+		leap_elsewhere(thread, branch);
+}
