@@ -48,22 +48,27 @@ struct perf_event_attr pt_setup_attr(const struct pt_setup *setup, uint32_t type
 	return attr;
 }
 
+unsigned perf_add_side_band_event(struct perf_file *file, const struct pt_setup *setup)
+{
+	struct perf_event_attr attr = pt_setup_attr(setup, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+	attr.exclude_kernel = attr.exclude_hv = true;
+	attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = true;
+	attr.ksymbol = attr.text_poke = setup->kernel;
+	attr.context_switch = setup->switches >= PT_SWITCHES_OF_TASKS;
+
+	perf_feature_string(file, PERF_FEATURE_ARCH, "x86_64");
+	if (setup->cpuid)
+		perf_feature_string(file, PERF_FEATURE_CPUID, setup->cpuid);
+	return perf_add_event(file, &attr, "dummy:u", NULL, setup->queue_count);
+}
+
 void perf_add_pt_events(struct perf_file *file, const struct pt_setup *setup)
 {
 	struct perf_event_attr attr = pt_setup_attr(setup, setup->pmu_type, setup->config);
 	perf_add_event(file, &attr, setup->kernel ? "intel_pt//" : "intel_pt//u", NULL,
 		       setup->queue_count);
+	perf_add_side_band_event(file, setup);
 
-	attr = pt_setup_attr(setup, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
-	attr.exclude_kernel = attr.exclude_hv = true;
-	attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = true;
-	attr.ksymbol = attr.text_poke = setup->kernel;
-	attr.context_switch = setup->switches >= PT_SWITCHES_OF_TASKS;
-	perf_add_event(file, &attr, "dummy:u", NULL, setup->queue_count);
-
-	perf_feature_string(file, PERF_FEATURE_ARCH, "x86_64");
-	if (setup->cpuid)
-		perf_feature_string(file, PERF_FEATURE_CPUID, setup->cpuid);
 	struct buffer *pmus = perf_feature(file, PERF_FEATURE_PMU_MAPPINGS);
 	put_u32(pmus, 2);
 	put_u32(pmus, PERF_TYPE_RAW);

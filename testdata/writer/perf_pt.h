@@ -55,7 +55,9 @@ uint64_t pt_setup_time(const struct pt_setup *setup, uint64_t tsc);
  */
 struct perf_event_attr pt_setup_attr(const struct pt_setup *setup, uint32_t type, uint64_t config);
 
-/* The PT event, the side band's event, and the features that describe the machine. */
+/* The side band's event, and the features that describe the machine. Returns its number. */
+unsigned perf_add_side_band_event(struct perf_file *file, const struct pt_setup *setup);
+/* The PT event, and then that. */
 void perf_add_pt_events(struct perf_file *file, const struct pt_setup *setup);
 /* Covers the events added so far. Id number N is on queue N: CPU N, or else the thread tids[N]. */
 void perf_id_index(struct perf_file *file, const uint32_t *tids);

@@ -1,0 +1,15 @@
+/*
+ * Runs a program under ptrace, one instruction of one thread at a time, and notes what it does.
+ * Only threads inside a system call run freely, so the order in the run is the real one.
+ */
+#pragma once
+
+#include "testdata/recorder/options.h"
+
+struct outcome {
+	uint64_t instructions;
+	int status; /* of the first process, as waitpid() gives it */
+};
+
+/* `stacks` gets the real stacks, unless it is NULL. */
+struct outcome step_program(const struct record_options *options, FILE *stacks, struct run *run);
