@@ -52,6 +52,19 @@ struct source {
 	size_t synthesized_event_count;
 };
 
+static inline size_t source_event_count(const struct source *source)
+{
+	return source->recording->event_count + source->synthesized_event_count;
+}
+
+/* The recording's events, and then the synthesized ones. */
+static inline const struct ptsynth_event *source_event(const struct source *source, size_t index)
+{
+	size_t recorded = source->recording->event_count;
+	return index < recorded ? &source->recording->events[index]
+				: &source->synthesized_events[index - recorded];
+}
+
 struct format {
 	const char *name;
 	const char *endings; /* of file names that choose it, such as ".pb.gz .pprof" */

@@ -1,0 +1,95 @@
+/*
+ * Which fields a line of text has. As in `perf script`, each type of event has its own defaults,
+ * -F replaces or changes them, and those that the events cannot fill drop out.
+ */
+#pragma once
+
+#include "output/format.h"
+
+enum field {
+	/* These four come first, because together they are the style of an address. */
+	FIELD_SYM = 1 << 0,
+	FIELD_SYMOFF = 1 << 1,
+	FIELD_DSO = 1 << 2,
+	FIELD_SRCLINE = 1 << 3,
+
+	FIELD_COMM = 1 << 4,
+	FIELD_PID = 1 << 5,
+	FIELD_TID = 1 << 6,
+	FIELD_CPU = 1 << 7,
+	FIELD_MISC = 1 << 8,
+	FIELD_TIME = 1 << 9,
+	FIELD_PERIOD = 1 << 10,
+	FIELD_EVENT = 1 << 11,
+	FIELD_FLAGS = 1 << 12,
+	FIELD_PARENT = 1 << 13,
+	FIELD_CALLINDENT = 1 << 14,
+	FIELD_SYNTH = 1 << 15,
+	FIELD_ADDR = 1 << 16,
+	FIELD_DATA_SRC = 1 << 17,
+	FIELD_WEIGHT = 1 << 18,
+	FIELD_INS_LAT = 1 << 19,
+	FIELD_IP = 1 << 20,
+	FIELD_IREGS = 1 << 21,
+	FIELD_UREGS = 1 << 22,
+	FIELD_XMM = 1 << 23,
+	FIELD_BRSTACK = 1 << 24,
+	FIELD_BRSTACKSYM = 1 << 25,
+	FIELD_BRSTACKOFF = 1 << 26,
+	FIELD_INSNLEN = 1 << 27,
+	FIELD_INSN = 1 << 28,
+	FIELD_DISASM = 1 << 29,
+	FIELD_IPC = 1 << 30,
+};
+
+/* An enum ends at 31 bits. */
+#define FIELD_PHYS_ADDR BIT(32)
+#define FIELD_DATA_PAGE_SIZE BIT(33)
+#define FIELD_CODE_PAGE_SIZE BIT(34)
+
+#define FIELDS_OF_ADDRESS (FIELD_SYM | FIELD_SYMOFF | FIELD_DSO | FIELD_SRCLINE)
+#define FIELDS_OF_MEMORY (FIELD_ADDR | FIELD_DATA_SRC | FIELD_WEIGHT | FIELD_INS_LAT)
+#define FIELDS_OF_PAGES (FIELD_PHYS_ADDR | FIELD_DATA_PAGE_SIZE | FIELD_CODE_PAGE_SIZE)
+#define FIELDS_OF_BRANCHES (FIELD_BRSTACK | FIELD_BRSTACKSYM | FIELD_BRSTACKOFF)
+#define FIELDS_OF_CODE (FIELD_INSNLEN | FIELD_INSN | FIELD_DISASM)
+
+enum event_class {
+	CLASS_HARDWARE,
+	CLASS_SOFTWARE,
+	CLASS_TRACEPOINT,
+	CLASS_CACHE,
+	CLASS_RAW,
+	CLASS_BREAKPOINT,
+	CLASS_PAYLOAD,
+	CLASS_OTHER,
+	CLASS_COUNT,
+};
+
+/* What the options ask for, before any recording is known. */
+struct field_choice {
+	struct class_choice {
+		uint64_t fields;
+		uint64_t named, removed; /* by the user */
+		bool replaced; /* by a list, so that nothing is left of the defaults */
+	} classes[CLASS_COUNT];
+	uint64_t anywhere; /* the fields of all classes together */
+};
+
+bool fields_choose(struct field_choice *choice, const struct output_options *options,
+		   struct error *error);
+
+/* How the samples of one event are printed. */
+struct layout {
+	uint64_t fields; /* on the line */
+	uint64_t details; /* in a profiler's paragraphs below it */
+	bool hidden;
+	bool branch; /* "ip => addr" */
+	bool callchain;
+	bool named_addr; /* `addr` has a symbol, as for page faults */
+	const struct ptsynth_event *event;
+};
+
+/* One for each event, by its index, and a last one for samples without. The caller frees them. */
+struct layout *fields_lay_out(const struct field_choice *choice,
+			      const struct output_options *options, const struct source *source,
+			      struct error *error);

@@ -1,0 +1,29 @@
+#include "output/memo.h"
+
+#define MOST_PIECES ((size_t)250000)
+#define MOST_TEXT ((size_t)15 << 20)
+
+void memo_keep(struct memo *memo, struct memo_key key, const struct buffer *out, size_t start)
+{
+	size_t size = out->size - start;
+	if (out->failed || size > MOST_TEXT)
+		return;
+	if (memo->pieces.count >= MOST_PIECES || memo->text.size + size > MOST_TEXT) {
+		table_clear(&memo->pieces);
+		memo->text.size = 0;
+	}
+	if (!buffer_room(&memo->text, size + COPY_BLOCK))
+		return;
+	struct table_entry *piece = table_at(&memo->pieces, key.words[0], key.words[1]);
+	if (!piece)
+		return;
+	piece->value = (uint64_t)memo->text.size << 32 | size;
+	if (size)
+		buffer_append(&memo->text, out->bytes + start, size);
+}
+
+void memo_deinit(struct memo *memo)
+{
+	table_deinit(&memo->pieces);
+	buffer_deinit(&memo->text);
+}

@@ -1,0 +1,317 @@
+/* The text format: the lines of `perf script`, or with a profiler's defaults all that is known. */
+#include "output/text.h"
+
+#include <inttypes.h>
+
+#include "output/escape.h"
+#include "output/payload.h"
+#include "output/wording.h"
+
+#define DEFAULT_PARENT "^sys_|^do_page_fault"
+#define INDENT_PER_CALL 4
+
+struct text {
+	const struct output_options *options;
+	struct sink *sink;
+	struct field_choice choice;
+	struct callchain_options callchain;
+	struct columns columns;
+
+	/* For the recording. */
+	struct layout *layouts;
+	size_t event_count;
+	bool elastic; /* a layout has a column that leaves marks */
+	struct printer *printers; /* by worker */
+};
+
+static void format_flags(struct buffer *out, uint64_t flags)
+{
+	buffer_string(out, "  ");
+	size_t start = out->size;
+	if (!word_branch_kind(out, (uint32_t)flags)) {
+		word_flag_letters(out, (uint32_t)flags);
+	} else if (flags & STATE_FLAGS) {
+		buffer_pad(out, start, 19 - (size_t)__builtin_popcountll(flags & STATE_FLAGS));
+		buffer_char(out, '(');
+		word_flag_letters(out, flags & STATE_FLAGS);
+		buffer_char(out, ')');
+	}
+	buffer_pad(out, start, 21);
+	buffer_char(out, ' ');
+}
+
+static ALWAYS_INLINE void print_head(struct printer *printer, const struct layout *layout,
+				     size_t event, const struct ptsynth_sample *sample,
+				     struct buffer *out)
+{
+	struct line_head *head = &printer->heads[event % COUNT_OF(printer->heads)];
+	if (unlikely(head->time != sample->time || !head_is_alike(head, layout, sample))) {
+		head_update(head, printer, layout, sample);
+		if (!head->layout) {
+			out->failed = true;
+			return;
+		}
+	}
+	append_blocks(out, head->text.bytes, head->text.size);
+	if (layout->fields & FIELD_FLAGS)
+		memo_print(&printer->memo, sample->flags, format_flags, out);
+}
+
+static void print_ipc(const struct ptsynth_sample *sample, struct buffer *out)
+{
+	if (!sample->ipc_instructions || !sample->ipc_cycles)
+		return;
+	uint64_t hundredths = sample->ipc_instructions * 100 / sample->ipc_cycles;
+	char fraction[] = ".00 (";
+	digits_fixed(fraction + 1, (uint32_t)(hundredths % 100), 2);
+	buffer_string(out, " \t IPC: ");
+	buffer_decimal(out, hundredths / 100, 0);
+	buffer_string(out, fraction);
+	buffer_decimal(out, sample->ipc_instructions, 0);
+	buffer_char(out, '/');
+	buffer_decimal(out, sample->ipc_cycles, 0);
+	buffer_string(out, ") ");
+}
+
+/* The function that is entered or left, indented by its depth. */
+static void print_call_indent(struct printer *printer, const struct ptsynth_sample *sample,
+			      uint64_t fields, struct buffer *out)
+{
+	if ((fields & FIELD_DSO) && !(fields & (FIELD_IP | FIELD_ADDR))) {
+		print_address(printer, sample->context, sample->ip, STYLE_DSO, out);
+		buffer_char(out, '\t');
+	}
+	uint64_t address = 0;
+	if (sample->flags & (PTSYNTH_FLAG_CALL | PTSYNTH_FLAG_TRACE_BEGIN))
+		address = sample->addr;
+	else if (sample->flags & (PTSYNTH_FLAG_RETURN | PTSYNTH_FLAG_TRACE_END))
+		address = sample->ip;
+
+	size_t start = out->size;
+	if (address) {
+		/* A return has lost its frame already, and lines up with its call. */
+		size_t depth =
+			(size_t)sample->stack_depth + !!(sample->flags & PTSYNTH_FLAG_RETURN);
+		buffer_spaces(out, MIN(depth, MAX_CHAIN_SIZE) * INDENT_PER_CALL);
+		print_address(printer, sample->context, address, STYLE_CALLEE, out);
+	}
+	column_mark(out, start, COLUMN_CALLINDENT);
+}
+
+static void print_branch(struct printer *printer, uint64_t fields,
+			 const struct ptsynth_sample *sample, struct buffer *out)
+{
+	unsigned names = fields & (FIELD_SYM | FIELD_SYMOFF | FIELD_DSO);
+	if (unlikely(fields & FIELD_CALLINDENT))
+		print_call_indent(printer, sample, fields, out);
+	if (fields & FIELD_IP)
+		print_address(printer, sample->context, sample->ip, STYLE_ADDRESS | names, out);
+	if (fields & FIELD_ADDR)
+		print_address(printer, sample->context, sample->addr, STYLE_TARGET | names, out);
+	if (unlikely(fields & (FIELD_IPC | FIELD_SRCLINE | FIELDS_OF_CODE))) {
+		if (fields & FIELD_IPC)
+			print_ipc(sample, out);
+		if ((fields & FIELD_SRCLINE) && (fields & FIELD_IP))
+			print_address(printer, sample->context, sample->ip, STYLE_SRCLINE, out);
+		if (fields & FIELDS_OF_CODE)
+			print_code(printer, sample, fields, out);
+	}
+	buffer_char(out, '\n');
+}
+
+static void print_parent(const struct callchain *chain, struct buffer *out)
+{
+	buffer_string(out, "parent: ");
+	escape_text(out, chain->parent ? chain->parent : "[other]");
+	buffer_char(out, ' ');
+}
+
+static void print_data_address(struct printer *printer, const struct layout *layout,
+			       const struct ptsynth_sample *sample, struct buffer *out)
+{
+	if (layout->named_addr)
+		print_address(printer, sample->context, sample->addr,
+			      STYLE_DATA | (layout->fields & FIELDS_OF_ADDRESS), out);
+	else
+		buffer_hex(out, sample->addr, 16);
+}
+
+/* What follows the ip or the callchain. */
+static void print_state(struct printer *printer, uint64_t fields,
+			const struct ptsynth_sample *sample, struct buffer *out)
+{
+	if (fields & FIELD_IREGS)
+		print_registers(sample->registers, out);
+	if (fields & FIELD_UREGS)
+		print_registers(sample->user_registers, out);
+	if (fields & FIELD_XMM)
+		print_xmm(sample->registers, out);
+	if (fields & FIELDS_OF_BRANCHES)
+		print_last_branches(printer, sample, fields, out);
+	if (fields & FIELDS_OF_CODE)
+		print_code(printer, sample, fields, out);
+	if (fields & FIELDS_OF_PAGES)
+		print_pages(sample, fields, out);
+	if (fields & FIELD_IPC)
+		print_ipc(sample, out);
+}
+
+static NO_INLINE void print_sample(struct printer *printer, const struct layout *layout,
+				   const struct ptsynth_sample *sample, struct buffer *out)
+{
+	const struct callchain_options *options = &printer->options->callchain;
+	uint64_t fields = layout->fields;
+	bool stacked = layout->callchain &&
+		       (sample->callchain || (options->branch_history && sample->branch_count));
+	const struct callchain *chain = NULL;
+	if (stacked || (fields & FIELD_PARENT) || options->ignore_callees) {
+		chain = resolver_callchain(printer->resolver, sample);
+		if (!chain) {
+			out->failed = true;
+			return;
+		}
+		if (fields & FIELD_PARENT)
+			print_parent(chain, out);
+	}
+
+	if (fields & FIELD_SYNTH)
+		payload_text(out, sample);
+	if (fields & FIELD_ADDR)
+		print_data_address(printer, layout, sample, out);
+	if (fields & FIELDS_OF_MEMORY)
+		print_memory(printer, sample, fields, out);
+
+	if (stacked) {
+		print_callchain(printer, chain, fields, out);
+	} else if (fields & FIELD_IP) {
+		uint64_t ip = chain ? chain->ip : sample->ip;
+		print_address(printer, sample->context, ip,
+			      STYLE_ADDRESS | (fields & FIELDS_OF_ADDRESS), out);
+		if (fields & FIELD_SRCLINE)
+			print_address(printer, sample->context, ip, STYLE_SRCLINE, out);
+	}
+	print_state(printer, fields, sample, out);
+
+	/* After a callchain or details, this is an empty line. */
+	if (layout->details)
+		print_details(printer, sample, layout->details, out);
+	buffer_char(out, '\n');
+}
+
+static void text_take(void *state, unsigned worker, const struct ptsynth_sample *sample,
+		      struct buffer *out)
+{
+	struct text *text = state;
+	struct printer *printer = &text->printers[worker];
+	size_t event = sample->event ? sample->event->index : text->event_count;
+	const struct layout *layout = &text->layouts[event];
+
+	if (unlikely(sample->kind == PTSYNTH_GAP)) {
+		print_gap(sample, out);
+	} else if (unlikely(sample->kind == PTSYNTH_SIDE_BAND)) {
+		print_side_band(printer, layout, sample, out);
+	} else if (likely(!layout->hidden)) {
+		print_head(printer, layout, event, sample, out);
+		if (layout->branch)
+			print_branch(printer, layout->fields, sample, out);
+		else
+			print_sample(printer, layout, sample, out);
+	}
+}
+
+static bool text_flush(void *state, const struct buffer *out, struct error *error)
+{
+	struct text *text = state;
+	return text->elastic ? columns_write(&text->columns, out, text->sink, error)
+			     : sink_write(text->sink, out->bytes, out->size, error);
+}
+
+static bool text_configure(const struct output_options *options, struct synth_options *synth,
+			   struct error *error)
+{
+	struct field_choice choice;
+	if (!fields_choose(&choice, options, error))
+		return false;
+	if (choice.anywhere & FIELD_IPC)
+		synth->ipc = true;
+	if (choice.anywhere & FIELD_CALLINDENT)
+		synth->branch_chains = true;
+	if (options->show_mmaps || options->show_tasks || options->show_switches)
+		synth->kinds |= KIND(PTSYNTH_SIDE_BAND);
+	return true;
+}
+
+static void text_destroy(void *state)
+{
+	struct text *text = state;
+	for (unsigned i = 0; text->printers && i < text->options->workers; i++) {
+		struct printer *printer = &text->printers[i];
+		resolver_destroy(printer->resolver);
+		memo_deinit(&printer->memo);
+		for (size_t j = 0; j < COUNT_OF(printer->heads); j++)
+			buffer_deinit(&printer->heads[j].text);
+	}
+	buffer_deinit(&text->columns.text);
+	free(text->printers);
+	free(text->layouts);
+	free(text);
+}
+
+static void *text_create(const struct output_options *options, struct sink *sink,
+			 struct error *error)
+{
+	AUTO_FREE struct text *text = malloc(sizeof(*text));
+	if (!text) {
+		error_no_memory(error);
+		return NULL;
+	}
+	*text = (struct text){ .options = options, .sink = sink, .callchain = options->callchain };
+	if (!fields_choose(&text->choice, options, error))
+		return NULL;
+	if (text->choice.anywhere & FIELD_SRCLINE)
+		text->callchain.lines = true;
+	if ((text->choice.anywhere & FIELD_PARENT) && !text->callchain.parent)
+		text->callchain.parent = DEFAULT_PARENT;
+	return TAKE(text);
+}
+
+static bool text_begin(void *state, const struct source *source, struct error *error)
+{
+	struct text *text = state;
+	text->event_count = source_event_count(source);
+	text->layouts = fields_lay_out(&text->choice, text->options, source, error);
+	if (!text->layouts)
+		return false;
+	size_t event_width = 0;
+	for (size_t i = 0; i < text->event_count; i++)
+		event_width = MAX(event_width, strlen(source_event(source, i)->name));
+	for (size_t i = 0; i <= text->event_count; i++)
+		text->elastic |= !!(text->layouts[i].fields &
+				    (text->layouts[i].branch ? FIELD_CALLINDENT : FIELD_DATA_SRC));
+
+	text->printers = calloc(text->options->workers, sizeof(*text->printers));
+	if (!text->printers)
+		return error_no_memory(error);
+	for (unsigned i = 0; i < text->options->workers; i++) {
+		text->printers[i] = (struct printer){
+			.options = text->options,
+			.images = source->images,
+			.resolver = resolver_create(source->images, &text->callchain, error),
+			.event_width = event_width,
+		};
+		if (!text->printers[i].resolver)
+			return false;
+	}
+	return true;
+}
+
+const struct format text_format = {
+	.name = "text",
+	.endings = ".txt",
+	.configure = text_configure,
+	.create = text_create,
+	.begin = text_begin,
+	.take = text_take,
+	.flush = text_flush,
+	.destroy = text_destroy,
+};
