@@ -57,6 +57,14 @@ static inline size_t source_event_count(const struct source *source)
 	return source->recording->event_count + source->synthesized_event_count;
 }
 
+/* Whether there is a trace of branches to follow, and it will be. */
+static inline bool source_has_control_flow(const struct source *source)
+{
+	const struct recording *recording = source->recording;
+	return recording->stream_count && recording->setup.branches &&
+	       !source->synth_options->no_trace;
+}
+
 /* The recording's events, and then the synthesized ones. */
 static inline const struct ptsynth_event *source_event(const struct source *source, size_t index)
 {

@@ -1,9 +1,23 @@
 #include "output/output.h"
 
 extern const struct format text_format;
+extern const struct format folded_format;
+extern const struct format svg_format;
+extern const struct format pprof_format;
+extern const struct format timeline_format;
+extern const struct format autofdo_format;
+extern const struct format llvm_format;
+extern const struct format bolt_format;
 
 const struct format *const formats[] = {
 	&text_format,
+	&folded_format,
+	&svg_format,
+	&pprof_format,
+	&timeline_format,
+	&autofdo_format,
+	&llvm_format,
+	&bolt_format,
 	NULL,
 };
 

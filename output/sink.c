@@ -182,6 +182,13 @@ bool sink_write(struct sink *sink, const void *bytes, size_t size, struct error 
 	return write_all(sink, -1, bytes, size, error);
 }
 
+bool sink_drain(struct sink *sink, struct buffer *out, struct error *error)
+{
+	size_t size = out->size;
+	out->size = 0;
+	return out->failed ? error_no_memory(error) : sink_write(sink, out->bytes, size, error);
+}
+
 bool sink_is_terminal(const struct sink *sink)
 {
 	return isatty(sink->descriptor);

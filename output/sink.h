@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/error.h"
 
 struct sink;
@@ -14,6 +15,12 @@ struct sink *sink_create_file(const char *path, struct error *error);
 struct sink *sink_create_descriptor(int descriptor, const char *name, struct error *error);
 
 bool sink_write(struct sink *sink, const void *bytes, size_t size, struct error *error);
+
+/* About how many bytes are worth one write. */
+#define SINK_BATCH ((size_t)256 << 10)
+
+/* Writes what `out` holds and empties it, or reports that it ran out of memory. */
+bool sink_drain(struct sink *sink, struct buffer *out, struct error *error);
 
 bool sink_is_terminal(const struct sink *sink);
 

@@ -1,0 +1,113 @@
+#include "output/call_tree.h"
+
+uint32_t call_tree_child(struct call_tree *tree, uint32_t parent, uint32_t location)
+{
+	struct table_entry *child = table_at(&tree->children, parent, location);
+	if (likely(child && child->value))
+		return child->value;
+
+	if (!child || tree->nodes.count == UINT32_MAX || !array_reserve(&tree->nodes, 2)) {
+		tree->failed = true;
+		return TREE_ROOT;
+	}
+	if (!tree->nodes.count)
+		tree->nodes.items[tree->nodes.count++] = (struct call_node){ 0 };
+	child->value = tree->nodes.count++;
+	tree->nodes.items[child->value] = (struct call_node){ parent, location };
+	return child->value;
+}
+
+void call_tree_merge(struct call_tree *tree, struct call_tree *from)
+{
+	if (tree->nodes.count < from->nodes.count) {
+		struct call_tree smaller = *tree;
+		*tree = *from;
+		*from = smaller;
+	}
+	/* Once a node is merged, its `location` is its number in `tree`. */
+	struct call_node *nodes = from->nodes.items;
+	for (size_t i = 1; i < from->nodes.count; i++) {
+		nodes[i].location =
+			call_tree_child(tree, nodes[nodes[i].parent].location, nodes[i].location);
+		call_tree_weigh(tree, nodes[i].location, nodes[i].weight);
+	}
+	tree->failed |= from->failed;
+	call_tree_deinit(from);
+}
+
+void call_tree_deinit(struct call_tree *tree)
+{
+	array_deinit(&tree->nodes);
+	table_deinit(&tree->children);
+	tree->failed = false;
+}
+
+/* Where a node goes in the outline. */
+struct placement {
+	uint64_t total;
+	uint32_t size; /* in lines, with its callees */
+	uint32_t filled; /* lines that its callees have been given so far */
+	uint32_t line; /* from its parent's, and in the end from the root's */
+	uint32_t depth;
+	uint32_t same_rank; /* the next node in a list of those */
+};
+
+static void measure(const struct call_tree *tree, struct placement *places)
+{
+	for (size_t i = tree->nodes.count; i-- > 1;) {
+		const struct call_node *node = &tree->nodes.items[i];
+		places[i].total += node->weight;
+		places[i].size += places[i].total != 0;
+		places[node->parent].total += places[i].total;
+		places[node->parent].size += places[i].size;
+	}
+}
+
+/* Siblings differ in location, so going through all nodes by rank puts each family in order. */
+static bool order_siblings(const struct call_tree *tree, const uint32_t *ranks,
+			   size_t location_count, struct placement *places)
+{
+	AUTO_FREE uint32_t *first_of_rank = calloc(location_count + 1, sizeof(*first_of_rank));
+	if (!first_of_rank)
+		return false;
+	for (uint32_t i = 1; i < tree->nodes.count; i++) {
+		uint32_t *first = &first_of_rank[ranks[tree->nodes.items[i].location]];
+		places[i].same_rank = *first;
+		*first = i;
+	}
+	for (size_t rank = 0; rank < location_count; rank++) {
+		for (uint32_t i = first_of_rank[rank]; i; i = places[i].same_rank) {
+			struct placement *parent = &places[tree->nodes.items[i].parent];
+			places[i].line = 1 + parent->filled;
+			parent->filled += places[i].size;
+		}
+	}
+	return true;
+}
+
+bool call_tree_outline(const struct call_tree *tree, const uint32_t *ranks, size_t location_count,
+		       struct outline *outline)
+{
+	AUTO_FREE struct placement *places = calloc(tree->nodes.count + 1, sizeof(*places));
+	if (!places || tree->failed)
+		return false;
+	measure(tree, places);
+	if (!order_siblings(tree, ranks, location_count, places))
+		return false;
+
+	outline->count = places[TREE_ROOT].size;
+	outline->lines = calloc(outline->count + 1, sizeof(*outline->lines));
+	if (!outline->lines)
+		return false;
+	for (size_t i = 1; i < tree->nodes.count; i++) {
+		const struct call_node *node = &tree->nodes.items[i];
+		const struct placement *parent = &places[node->parent];
+		places[i].line += parent->line;
+		places[i].depth = parent->depth + 1;
+		if (places[i].total)
+			outline->lines[places[i].line - 1] =
+				(struct outline_line){ node->location, parent->depth, node->weight,
+						       places[i].total };
+	}
+	return true;
+}

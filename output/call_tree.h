@@ -1,0 +1,53 @@
+/*
+ * Weighted stacks, with what they have in common stored once. A node is a location, by its number,
+ * under the node of its caller. A zeroed tree is empty.
+ */
+#pragma once
+
+#include "base/array.h"
+#include "base/table.h"
+
+/* The parent of the outermost nodes. It is also what is returned without memory. */
+#define TREE_ROOT 0
+
+struct call_node {
+	uint32_t parent, location;
+	uint64_t weight; /* of the stacks that end here */
+};
+
+struct call_tree {
+	ARRAY(struct call_node) nodes; /* the root first, and a parent before its children */
+	struct table children;
+	bool failed; /* for want of memory */
+};
+
+/* Finds or adds a node. */
+uint32_t call_tree_child(struct call_tree *tree, uint32_t parent, uint32_t location);
+
+static inline void call_tree_weigh(struct call_tree *tree, uint32_t node, uint64_t weight)
+{
+	if (node != TREE_ROOT)
+		tree->nodes.items[node].weight += weight;
+}
+
+/* Adds all of `from`, and leaves it empty. */
+void call_tree_merge(struct call_tree *tree, struct call_tree *from);
+void call_tree_deinit(struct call_tree *tree);
+
+/* A line of an outline: the lines that follow it at a greater depth are its callees. */
+struct outline_line {
+	uint32_t location, depth;
+	uint64_t self, total;
+};
+
+struct outline {
+	struct outline_line *lines;
+	size_t count;
+};
+
+/*
+ * Lists the nodes that have any weight, with siblings in the order of `ranks`, which numbers the
+ * locations from 0. The caller frees the lines. False if memory ran out, now or earlier.
+ */
+bool call_tree_outline(const struct call_tree *tree, const uint32_t *ranks, size_t location_count,
+		       struct outline *outline);

@@ -1,0 +1,105 @@
+/* Folded stacks, as flamegraph.pl and speedscope read them: "thread;outer;inner 123". */
+#include "output/escape.h"
+#include "output/profile.h"
+
+static bool configure(const struct output_options *options, struct synth_options *synth,
+		      struct error *error)
+{
+	return profile_configure(options, DETAIL_NAMES, synth, error);
+}
+
+static void *create(const struct output_options *options, struct sink *sink, struct error *error)
+{
+	return profile_create(options, DETAIL_NAMES, sink, error);
+}
+
+/*
+ * The format has no quoting. A semicolon would end the frame, and a number after the last space
+ * would be taken for the first count of a differential graph.
+ */
+static void append_name(struct buffer *out, const char *name)
+{
+	size_t start = out->size;
+	escape_text(out, name);
+	bool in_number = true;
+	for (size_t i = out->size; i-- > start;) {
+		char *at = &out->bytes[i];
+		if (*at == ';')
+			*at = ':';
+		if (*at == ' ' && in_number)
+			*at = '_';
+		in_number = in_number && strchr("0123456789.", *at);
+	}
+}
+
+struct writer {
+	struct buffer names, stack, out;
+	size_t *name_ends; /* in `names`, by location, after a first 0 */
+	size_t *stack_sizes; /* of `stack` before the frame at each depth */
+};
+
+static void writer_deinit(struct writer *writer)
+{
+	buffer_deinit(&writer->names);
+	buffer_deinit(&writer->stack);
+	buffer_deinit(&writer->out);
+	free(writer->name_ends);
+	free(writer->stack_sizes);
+}
+
+static void write_line(struct writer *writer, const struct outline_line *line)
+{
+	const size_t *name = &writer->name_ends[line->location];
+	writer->stack.size = writer->stack_sizes[line->depth];
+	if (line->depth)
+		buffer_char(&writer->stack, ';');
+	buffer_append(&writer->stack, writer->names.bytes + name[0], name[1] - name[0]);
+	writer->stack_sizes[line->depth + 1] = writer->stack.size;
+	writer->out.failed |= writer->stack.failed;
+	if (!line->self)
+		return;
+	buffer_append(&writer->out, writer->stack.bytes, writer->stack.size);
+	buffer_char(&writer->out, ' ');
+	buffer_decimal(&writer->out, line->self, 0);
+	buffer_char(&writer->out, '\n');
+}
+
+static bool finish(void *state, struct error *error)
+{
+	const struct stacks *stacks = profile_stacks(state, error);
+	if (!stacks)
+		return false;
+	CLEANUP(writer_deinit)
+	struct writer writer = {
+		.name_ends = calloc(stacks->location_count + 1, sizeof(size_t)),
+		.stack_sizes = calloc(stacks->outline.count + 1, sizeof(size_t)),
+	};
+	if (!writer.name_ends || !writer.stack_sizes)
+		return error_no_memory(error);
+	for (size_t i = 0; i < stacks->location_count; i++) {
+		append_name(&writer.names, stacks->locations[i].lines->function);
+		writer.name_ends[i + 1] = writer.names.size;
+	}
+	if (writer.names.failed)
+		return error_no_memory(error);
+
+	for (size_t i = 0; i < stacks->outline.count; i++) {
+		write_line(&writer, &stacks->outline.lines[i]);
+		if (writer.out.size >= SINK_BATCH && !sink_drain(stacks->sink, &writer.out, error))
+			return false;
+	}
+	return sink_drain(stacks->sink, &writer.out, error);
+}
+
+const struct format folded_format = {
+	.name = "folded",
+	.endings = ".folded .collapsed",
+	.several_recordings = true,
+	.configure = configure,
+	.create = create,
+	.begin = profile_begin,
+	.take = profile_take,
+	.end = profile_end,
+	.finish = finish,
+	.destroy = profile_destroy,
+};

@@ -1,0 +1,384 @@
+#include "output/profile.h"
+
+#define DEFAULT_TIME_PERIOD 1000 /* nanoseconds */
+#define MOST_KNOWN_BYTES ((size_t)16 << 20) /* bytes in each lane */
+
+/* Periods of different events cannot be added, so each has its tree and one of them is written. */
+struct event_sum {
+	const char *name;
+	unsigned preference; /* the lowest wins, and then the one with the most samples */
+	bool nanoseconds;
+	uint64_t samples;
+	struct call_tree tree;
+};
+
+/* Where a stack leads in its event's tree. */
+struct resolved {
+	uint32_t node;
+	bool lacks_ip; /* the node is that of the caller */
+};
+
+/* What one worker has added up. */
+struct lane {
+	ARRAY(struct event_sum) sums;
+	struct arena names;
+	struct sites sites;
+	/* Stacks that were resolved before, by their raw words. */
+	struct interner known_keys;
+	ARRAY(struct resolved) known;
+	ARRAY(uint64_t) key;
+	char padding[64]; /* keeps the next lane off these cache lines */
+};
+
+struct profile {
+	const struct output_options *options;
+	enum detail detail;
+	enum weight weight;
+	enum tally tally; /* of the present recording */
+	uint64_t time_period;
+	struct locations locations;
+	struct stacks stacks;
+	struct lane lanes[];
+};
+
+static bool configure_time(struct synth_options *synth, struct error *error)
+{
+	synth->kinds = KIND(PTSYNTH_INSTRUCTION);
+	if (synth->period_unit == PERIOD_DEFAULT) {
+		synth->period = DEFAULT_TIME_PERIOD;
+		synth->period_unit = PERIOD_NANOSECONDS;
+	}
+	return (synth->period_unit == PERIOD_NANOSECONDS && synth->period) ||
+	       error_set(error, ERROR_USAGE,
+			 "to weigh by time, give --itrace a period in time, such as i500ns");
+}
+
+bool profile_configure(const struct output_options *options, enum detail detail,
+		       struct synth_options *synth, struct error *error)
+{
+	if (!options->itrace_given)
+		synth->period_unit = PERIOD_DEFAULT;
+	if (!options->itrace_given || !synth->callchain_size)
+		synth->callchain_size = MAX_CHAIN_SIZE;
+	synth->callchains = true;
+
+	if (options->weight == WEIGHT_TIME)
+		return configure_time(synth, error);
+	if (options->weight == WEIGHT_OFF_CPU || synth->kinds & KIND(PTSYNTH_OFF_CPU)) {
+		synth->kinds = KIND(PTSYNTH_OFF_CPU);
+		return true;
+	}
+	synth->kinds &= ~KIND(PTSYNTH_GAP);
+	if (!options->itrace_given || (!synth->kinds && !synth->recorded_callchains))
+		synth->kinds = KIND(PTSYNTH_INSTRUCTION) | KIND(PTSYNTH_PEBS);
+	if (synth->kinds & KIND(PTSYNTH_INSTRUCTION) && synth->period_unit == PERIOD_DEFAULT &&
+	    !synth->quick) {
+		bool lines = detail == DETAIL_LINES || options->callchain.inlines;
+		synth->tally = lines ? TALLY_RUNS : TALLY_FUNCTIONS;
+		synth->kinds &= KIND(PTSYNTH_INSTRUCTION) | KIND(PTSYNTH_PEBS);
+		synth->last_branches = synth->recorded_callchains = false;
+	}
+	return true;
+}
+
+void *profile_create(const struct output_options *options, enum detail detail, struct sink *sink,
+		     struct error *error)
+{
+	struct profile *profile =
+		calloc(1, sizeof(*profile) + options->workers * sizeof(struct lane));
+	if (!profile) {
+		error_no_memory(error);
+		return NULL;
+	}
+	profile->options = options;
+	profile->detail = detail;
+	profile->stacks.sink = sink;
+	locations_init(&profile->locations);
+	return profile;
+}
+
+static bool is_clock(const struct ptsynth_event *event)
+{
+	return event && event->attr.type == PERF_TYPE_SOFTWARE &&
+	       (event->attr.config == PERF_COUNT_SW_CPU_CLOCK ||
+		event->attr.config == PERF_COUNT_SW_TASK_CLOCK);
+}
+
+static bool has_clock(const struct recording *recording)
+{
+	for (size_t i = 0; i < recording->event_count; i++)
+		if (is_clock(&recording->events[i]))
+			return true;
+	return false;
+}
+
+bool profile_begin(void *state, const struct source *source, struct error *error)
+{
+	struct profile *profile = state;
+	const struct synth_options *synth = source->synth_options;
+	const struct recording *recording = source->recording;
+	bool flow = source_has_control_flow(source);
+
+	profile->weight =
+		synth->kinds & KIND(PTSYNTH_OFF_CPU) ? WEIGHT_OFF_CPU : profile->options->weight;
+	profile->time_period = synth->period;
+	profile->tally = flow ? synth->tally : TALLY_NONE;
+	profile->stacks.exact |= profile->tally != TALLY_NONE;
+	if (profile->weight == WEIGHT_TIME && !(flow && recording->timed && !synth->timeless) &&
+	    !has_clock(recording))
+		return error_set(error, ERROR_INPUT,
+				 "%s: cannot be weighed by time, for it has neither a trace with "
+				 "timestamps nor cpu-clock samples",
+				 recording->name);
+
+	/* Sites expand inlined functions themselves, and stacks are read from the outside in. */
+	struct callchain_options chains = profile->options->callchain;
+	chains.inlines = chains.lines = chains.branch_history = chains.caller_first = false;
+	for (unsigned i = 0; i < profile->options->workers; i++) {
+		struct sites *sites = &profile->lanes[i].sites;
+		*sites = (struct sites){ &profile->locations, source->images,
+					 resolver_create(source->images, &chains, error),
+					 profile->detail, profile->options->callchain.inlines };
+		if (!sites->resolver)
+			return false;
+	}
+	return true;
+}
+
+/* 0 for a sample that does not count. */
+static uint64_t weigh(const struct profile *profile, const struct ptsynth_sample *sample)
+{
+	if (sample->kind == PTSYNTH_GAP || sample->kind == PTSYNTH_SIDE_BAND)
+		return 0;
+	if (profile->weight == WEIGHT_OFF_CPU)
+		return sample->kind == PTSYNTH_OFF_CPU ? sample->period : 0;
+	if (sample->kind == PTSYNTH_INSTRUCTION)
+		return profile->weight == WEIGHT_TIME ? profile->time_period : sample->period;
+	if (profile->tally || (profile->weight == WEIGHT_TIME && !is_clock(sample->event)))
+		return 0;
+	return MAX(sample->period, 1);
+}
+
+static unsigned preference_of(enum ptsynth_kind kind)
+{
+	static const enum ptsynth_kind best_first[] = { PTSYNTH_INSTRUCTION, PTSYNTH_CYCLES,
+							PTSYNTH_PEBS, PTSYNTH_BRANCH };
+	for (unsigned i = 0; i < COUNT_OF(best_first); i++)
+		if (kind == best_first[i])
+			return i;
+	/* The kinds that had to be asked for come before the file's own. */
+	return COUNT_OF(best_first) + (kind == PTSYNTH_RECORDED) + 2 * (kind == PTSYNTH_OFF_CPU);
+}
+
+/* Finds the sum that is like `like`, or adds an empty one. NULL without memory. */
+static struct event_sum *find_sum(struct lane *lane, const struct event_sum *like)
+{
+	array_for_each(sum, &lane->sums)
+		if (sum->preference == like->preference && strcmp(sum->name, like->name) == 0)
+			return sum;
+	struct event_sum sum = { arena_string(&lane->names, like->name, strlen(like->name)),
+				 like->preference, like->nanoseconds };
+	return sum.name && array_push(&lane->sums, sum) ? array_last(&lane->sums) : NULL;
+}
+
+static struct event_sum event_of(const struct profile *profile, const struct ptsynth_sample *sample)
+{
+	struct event_sum event = { sample->name ? sample->name : "samples",
+				   preference_of(sample->kind) };
+	if (sample->kind == PTSYNTH_INSTRUCTION) {
+		event.nanoseconds = profile->weight == WEIGHT_TIME;
+		event.name = event.nanoseconds ? "time" : "instructions";
+	} else if (sample->kind == PTSYNTH_OFF_CPU) {
+		event.nanoseconds = true;
+		event.name = "offcpu-time";
+	} else {
+		event.nanoseconds = is_clock(sample->event);
+	}
+	return event;
+}
+
+static struct resolved resolve(struct lane *lane, struct call_tree *tree,
+			       const struct ptsynth_sample *sample)
+{
+	struct resolved stack = { sites_enter_thread(&lane->sites, tree, sample) };
+	const struct callchain *chain = resolver_callchain(lane->sites.resolver, sample);
+	if (!chain) {
+		lane->sites.failed = true;
+		return stack;
+	}
+	stack.lacks_ip = chain->count && chain->frames[0].address == sample->ip;
+	for (size_t i = chain->count; i-- > stack.lacks_ip;)
+		stack.node = sites_enter(&lane->sites, tree, stack.node, sample->context,
+					 &chain->frames[i], i > 0 || chain->ip != sample->ip);
+	return stack;
+}
+
+/* All that resolve() depends on. That leaves out the ip, unless it can change the callers. */
+static bool make_key(const struct profile *profile, struct lane *lane, size_t sum,
+		     const struct ptsynth_sample *sample)
+{
+	const struct callchain_options *chains = &profile->options->callchain;
+	bool ip_matters = chains->ignore_callees || chains->no_user || chains->no_kernel;
+	const uint64_t head[] = {
+		sum,
+		(uintptr_t)sample->comm,
+		profile->detail == DETAIL_LINES
+			? (uint64_t)sample->pid << 32 | (uint32_t)sample->tid
+			: 0,
+		(uintptr_t)sample->context->user,
+		(uintptr_t)sample->context->kernel,
+		ip_matters ? sample->ip : 0,
+	};
+	size_t size = sample->callchain ? sample->callchain_size : 0;
+	lane->key.count = 0;
+	if (!array_reserve(&lane->key, COUNT_OF(head) + size))
+		return false;
+	lane->key.count = COUNT_OF(head) + size;
+	memcpy(lane->key.items, head, sizeof(head));
+	uint64_t *words = lane->key.items + COUNT_OF(head);
+	if (size)
+		memcpy(words, sample->callchain, size * sizeof(*words));
+	if (size > 1 && words[0] >= PTSYNTH_FIRST_MARKER && words[1] == sample->ip)
+		words[1] = PTSYNTH_FIRST_MARKER;
+	else if (size)
+		lane->key.items[COUNT_OF(head) - 1] = sample->ip;
+	return true;
+}
+
+static void forget(struct lane *lane)
+{
+	interner_deinit(&lane->known_keys);
+	lane->known.count = 0;
+}
+
+static struct resolved recall(const struct profile *profile, struct lane *lane,
+			      struct event_sum *sum, const struct ptsynth_sample *sample)
+{
+	if (unlikely(lane->known_keys.copies.size > MOST_KNOWN_BYTES))
+		forget(lane);
+	/* A stack may also lie in the LBRs. */
+	if (sample->branch_count || !array_reserve(&lane->known, 1) ||
+	    !make_key(profile, lane, sum - lane->sums.items, sample))
+		return resolve(lane, &sum->tree, sample);
+
+	size_t number =
+		intern(&lane->known_keys, lane->key.items, lane->key.count * sizeof(uint64_t));
+	if (number < lane->known.count)
+		return lane->known.items[number];
+	struct resolved stack = resolve(lane, &sum->tree, sample);
+	if (number != INTERN_FAILED)
+		lane->known.items[lane->known.count++] = stack;
+	return stack;
+}
+
+void profile_take(void *state, unsigned worker, const struct ptsynth_sample *sample,
+		  struct buffer *out)
+{
+	struct profile *profile = state;
+	uint64_t weight = weigh(profile, sample);
+	if (!weight)
+		return;
+	struct lane *lane = &profile->lanes[worker];
+	struct event_sum event = event_of(profile, sample), *sum = find_sum(lane, &event);
+	if (!sum) {
+		out->failed = true;
+		return;
+	}
+	sum->samples++;
+
+	struct resolved stack = recall(profile, lane, sum, sample);
+	if (stack.lacks_ip && profile->tally == TALLY_RUNS) {
+		sites_weigh_run(&lane->sites, &sum->tree, stack.node, sample);
+	} else {
+		struct frame innermost = { .address = sample->ip };
+		if (stack.lacks_ip)
+			stack.node = sites_enter(&lane->sites, &sum->tree, stack.node,
+						 sample->context, &innermost, false);
+		call_tree_weigh(&sum->tree, stack.node, weight);
+	}
+	out->failed |= lane->sites.failed || sum->tree.failed;
+}
+
+bool profile_end(void *state, struct error *error)
+{
+	struct profile *profile = state;
+	bool failed = false;
+	for (unsigned i = 0; i < profile->options->workers; i++) {
+		failed |= profile->lanes[i].sites.failed;
+		sites_deinit(&profile->lanes[i].sites);
+		forget(&profile->lanes[i]);
+	}
+	return !failed || error_no_memory(error);
+}
+
+static bool merge_lanes(struct profile *profile)
+{
+	for (unsigned i = 1; i < profile->options->workers; i++) {
+		array_for_each(part, &profile->lanes[i].sums) {
+			struct event_sum *sum = find_sum(&profile->lanes[0], part);
+			if (!sum)
+				return false;
+			sum->samples += part->samples;
+			call_tree_merge(&sum->tree, &part->tree);
+		}
+	}
+	return true;
+}
+
+static int compare_sums(const void *left, const void *right)
+{
+	const struct event_sum *a = left, *b = right;
+	return COMPARE(a->preference, b->preference) ?:
+		       COMPARE(b->samples, a->samples) ?:
+		       strcmp(a->name, b->name);
+}
+
+static bool gather(struct profile *profile)
+{
+	struct stacks *stacks = &profile->stacks;
+	AUTO_FREE uint32_t *ranks = locations_ranks(&profile->locations);
+	if (!ranks || !merge_lanes(profile))
+		return false;
+	struct lane *lane = &profile->lanes[0];
+	array_sort(&lane->sums, compare_sums);
+	const struct event_sum none = { "samples" };
+	const struct event_sum *best = lane->sums.count ? &lane->sums.items[0] : &none;
+
+	stacks->locations = profile->locations.all.items;
+	stacks->location_count = profile->locations.all.count;
+	stacks->event = best->name;
+	stacks->nanoseconds = best->nanoseconds;
+	if (!call_tree_outline(&best->tree, ranks, stacks->location_count, &stacks->outline))
+		return false;
+	for (size_t i = 0; i < stacks->outline.count; i++)
+		stacks->total += stacks->outline.lines[i].self;
+	return true;
+}
+
+const struct stacks *profile_stacks(void *state, struct error *error)
+{
+	struct profile *profile = state;
+	if (gather(profile))
+		return &profile->stacks;
+	error_no_memory(error);
+	return NULL;
+}
+
+void profile_destroy(void *state)
+{
+	struct profile *profile = state;
+	for (unsigned i = 0; i < profile->options->workers; i++) {
+		struct lane *lane = &profile->lanes[i];
+		array_for_each(sum, &lane->sums)
+			call_tree_deinit(&sum->tree);
+		array_deinit(&lane->sums);
+		arena_deinit(&lane->names);
+		sites_deinit(&lane->sites);
+		forget(lane);
+		array_deinit(&lane->known);
+		array_deinit(&lane->key);
+	}
+	locations_deinit(&profile->locations);
+	free(profile->stacks.outline.lines);
+	free(profile);
+}

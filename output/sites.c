@@ -1,0 +1,202 @@
+#include "output/sites.h"
+
+#include "output/addresses.h"
+
+#define SITE_FAILED UINT32_MAX
+
+void sites_deinit(struct sites *sites)
+{
+	if (sites->resolver)
+		resolver_destroy(sites->resolver);
+	interner_deinit(&sites->lists);
+	table_deinit(&sites->of_places);
+	table_deinit(&sites->of_runs);
+	array_deinit(&sites->parts);
+	buffer_deinit(&sites->name);
+	*sites = (struct sites){ 0 };
+}
+
+static uint32_t add_location(struct sites *sites, const struct location *location)
+{
+	uint32_t number = locations_add(sites->locations, location);
+	sites->failed |= number == LOCATION_FAILED;
+	return number;
+}
+
+static struct module module_of(const struct sites *sites, const struct place *place)
+{
+	const struct mapping *mapping = place->mapping;
+	struct module module = { place->dso, .kernel = is_kernel_address(mapping->start) };
+	if (sites->detail == DETAIL_LINES) {
+		module.start = mapping->start;
+		module.end = mapping->end;
+		module.offset = mapping->offset;
+		module.build_id = mapping->object->build_id;
+		if (!module.build_id.size) {
+			struct image_search search = images_search(sites->images, mapping->object);
+			if (search.status == IMAGE_FOUND)
+				module.build_id = search.build_id;
+		}
+	}
+	return module;
+}
+
+/* Returns how many lines there are: none if pprof is to find the function by its address. */
+static size_t read_lines(struct sites *sites, const struct ptsynth_context *context,
+			 uint64_t address, const struct place *place, struct source_line *lines)
+{
+	size_t count = 0;
+	if (place->mapping && (sites->inlines || sites->detail == DETAIL_LINES))
+		count = images_lines(sites->images, context, address, lines, MAX_INLINE_DEPTH);
+
+	sites->name.size = 0;
+	bool named = name_function(&sites->name, sites->images, context, address, place);
+	if (!count && !named && sites->detail == DETAIL_LINES)
+		return 0;
+	if (!count)
+		lines[count++] = (struct source_line){ 0 };
+	for (size_t i = 0; i < count; i++)
+		if (!lines[i].function || (i == count - 1 && place->symbol))
+			lines[i].function = buffer_text(&sites->name);
+	sites->failed |= sites->name.failed;
+	return count;
+}
+
+static uint32_t make_site(struct sites *sites, const struct ptsynth_context *context,
+			  uint64_t address, const struct place *place)
+{
+	struct source_line lines[MAX_INLINE_DEPTH];
+	size_t line_count = read_lines(sites, context, address, place, lines);
+
+	struct module module;
+	struct location location = { .lines = lines, .line_count = line_count, .address = address };
+	if (place->mapping && sites->detail != DETAIL_NAMES) {
+		module = module_of(sites, place);
+		location.module = &module;
+	}
+
+	uint32_t list[MAX_INLINE_DEPTH];
+	size_t count = 0;
+	if (sites->detail == DETAIL_LINES) {
+		list[count++] = add_location(sites, &location);
+	} else {
+		for (location.line_count = 1; line_count--;) {
+			lines[line_count] = (struct source_line){ lines[line_count].function };
+			location.lines = &lines[line_count];
+			list[count++] = add_location(sites, &location);
+		}
+	}
+	size_t site = intern(&sites->lists, list, count * sizeof(*list));
+	return site == INTERN_FAILED ? SITE_FAILED : site;
+}
+
+static uint32_t find_site(struct sites *sites, const struct ptsynth_context *context,
+			  const struct frame *frame, bool caller)
+{
+	const struct place *place =
+		frame->place ? frame->place
+			     : resolver_place(sites->resolver, context, frame->address);
+	struct table_entry *known = table_find(&sites->of_places, (uintptr_t)place, caller);
+	if (likely(known))
+		return known->value;
+
+	uint64_t address = frame->address;
+	const struct place *inside = place;
+	if (caller && place && place->mapping) {
+		address = call_site(sites->images, context, address);
+		inside = resolver_place(sites->resolver, context, address);
+	}
+	uint32_t site = inside ? make_site(sites, context, address, inside) : SITE_FAILED;
+	known = table_add(&sites->of_places, (uintptr_t)place, caller);
+	if (known)
+		known->value = site;
+	sites->failed |= !known || site == SITE_FAILED;
+	return site;
+}
+
+static uint32_t descend(const struct sites *sites, struct call_tree *tree, uint32_t node,
+			uint32_t site)
+{
+	if (unlikely(sites->failed))
+		return TREE_ROOT;
+	const struct interned *list = &sites->lists.strings.items[site];
+	for (size_t at = 0; at < list->size; at += sizeof(uint32_t))
+		node = call_tree_child(tree, node, load_u32(list->bytes + at));
+	return node;
+}
+
+uint32_t sites_enter_thread(struct sites *sites, struct call_tree *tree,
+			    const struct ptsynth_sample *sample)
+{
+	struct source_line name = { sample->comm && *sample->comm ? sample->comm : "[unknown]" };
+	struct location thread = { .lines = &name, .line_count = 1 };
+	if (sites->detail == DETAIL_LINES) {
+		thread.pid = sample->pid;
+		thread.tid = sample->tid;
+	}
+	return call_tree_child(tree, TREE_ROOT, add_location(sites, &thread));
+}
+
+uint32_t sites_enter(struct sites *sites, struct call_tree *tree, uint32_t node,
+		     const struct ptsynth_context *context, const struct frame *frame, bool caller)
+{
+	return descend(sites, tree, node, find_site(sites, context, frame, caller));
+}
+
+/* A run that an interrupt or a gap cut off stops short of its ip. */
+static uint64_t run_end(const struct ptsynth_sample *sample)
+{
+	return sample->ip + sample->length;
+}
+
+/* Appends a run's parts to `parts`, and after them one with no instructions. */
+static void split_run(struct sites *sites, const struct ptsynth_sample *sample)
+{
+	size_t first = sites->parts.count;
+	struct frame frame = { .address = sample->run_start };
+	for (; frame.address && frame.address < run_end(sample) && !sites->failed;
+	     frame.address = instruction_after(sites->images, sample, frame.address)) {
+		uint32_t site = find_site(sites, sample->context, &frame, false);
+		if (sites->parts.count > first && array_last(&sites->parts)->site == site)
+			array_last(&sites->parts)->instructions++;
+		else
+			sites->failed |= !array_push(&sites->parts, (struct run_part){ site, 1 });
+	}
+	sites->failed |= !array_push(&sites->parts, (struct run_part){ 0 });
+}
+
+static const struct run_part *find_parts(struct sites *sites, const struct ptsynth_sample *sample)
+{
+	const struct place *start =
+		resolver_place(sites->resolver, sample->context, sample->run_start);
+	struct table_entry *run =
+		start ? table_at(&sites->of_runs, (uintptr_t)start, run_end(sample)) : NULL;
+	sites->failed |= !run;
+	if (run && !run->value) {
+		run->value = sites->parts.count + 1;
+		split_run(sites, sample);
+	}
+	return !run || sites->failed ? NULL : &sites->parts.items[run->value - 1];
+}
+
+void sites_weigh_run(struct sites *sites, struct call_tree *tree, uint32_t node,
+		     const struct ptsynth_sample *sample)
+{
+	const struct run_part *parts = find_parts(sites, sample);
+	if (!parts)
+		return;
+	uint64_t length = 0, left = sample->period;
+	for (const struct run_part *part = parts; part->instructions; part++)
+		length += part->instructions;
+	for (const struct run_part *part = parts; length && part->instructions; part++) {
+		uint64_t weight = sample->period / length * part->instructions;
+		call_tree_weigh(tree, descend(sites, tree, node, part->site), weight);
+		left -= weight;
+	}
+	/* The total stays right even if the code could not be stepped through. */
+	if (unlikely(left)) {
+		struct frame end = { .address = sample->ip };
+		call_tree_weigh(tree, sites_enter(sites, tree, node, sample->context, &end, false),
+				left);
+	}
+}

@@ -1,0 +1,49 @@
+/*
+ * Turns addresses into a profile's locations, for one worker and one recording. A site is what an
+ * address adds to a stack: one location, or one for each function that is inlined there.
+ */
+#pragma once
+
+#include "base/buffer.h"
+#include "output/call_tree.h"
+#include "output/locations.h"
+#include "synth/callchain.h"
+
+/* What tells two frames apart. */
+enum detail {
+	DETAIL_NAMES,
+	DETAIL_FILES, /* and the file that holds the code */
+	DETAIL_LINES, /* and its mapping, the source line, and threads of one name */
+};
+
+struct sites {
+	struct locations *locations;
+	struct images *images;
+	struct resolver *resolver;
+	enum detail detail;
+	bool inlines;
+	bool failed; /* for want of memory */
+
+	struct interner lists; /* a site's number gives its locations, the outermost first */
+	struct table of_places, of_runs;
+	ARRAY(struct run_part) parts;
+	struct buffer name;
+};
+
+/* Successive instructions of a straight run that have one site. */
+struct run_part {
+	uint32_t site, instructions;
+};
+
+/* The caller sets the members up to `inlines`. This destroys the resolver. */
+void sites_deinit(struct sites *sites);
+
+/* These return the node that they reach in `tree`. */
+uint32_t sites_enter_thread(struct sites *sites, struct call_tree *tree,
+			    const struct ptsynth_sample *sample);
+uint32_t sites_enter(struct sites *sites, struct call_tree *tree, uint32_t node,
+		     const struct ptsynth_context *context, const struct frame *frame, bool caller);
+
+/* Shares out a sample of TALLY_RUNS among the sites of its instructions, under `node`. */
+void sites_weigh_run(struct sites *sites, struct call_tree *tree, uint32_t node,
+		     const struct ptsynth_sample *sample);

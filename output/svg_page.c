@@ -1,0 +1,133 @@
+#include "output/svg_page.h"
+
+#define QUOTED(value) #value
+#define TEXT_OF(macro) QUOTED(macro)
+
+static const char style[] =
+	"text { font: 13px system-ui, sans-serif; fill: #57606a }\n"
+	"#heading { font-size: 17px; font-weight: 600; fill: #1f2328 }\n"
+	"#frames g { cursor: pointer }\n"
+	"#frames text { font: 12px ui-monospace, 'DejaVu Sans Mono', Menlo, monospace;\n"
+	"  fill: #1f2328; pointer-events: none }\n"
+	"#frames g:hover rect { stroke: #1f2328; stroke-width: 0.75 }\n"
+	"#frames .match rect { fill: #c58af9 }\n"
+	"#frames .caller { opacity: 0.55 }\n"
+	"#frames .hidden { display: none }\n"
+	"#reset { fill: #0969da; cursor: pointer }\n"
+	"input { box-sizing: border-box; width: 100%; height: 26px; padding: 0 8px;\n"
+	"  font: 13px system-ui, sans-serif; border: 1px solid #d0d7de; border-radius: 6px }\n";
+
+/* Names reach the script only as the text of elements, and leave it only by textContent. */
+/* clang-format off */
+static const char script[] =
+	"const WIDTH = " TEXT_OF(GRAPH_WIDTH) ", MARGIN = " TEXT_OF(PAGE_MARGIN) ";\n"
+	"const GAP = " TEXT_OF(FRAME_GAP) ", INSET = " TEXT_OF(TEXT_INSET) ";\n"
+	"const CHARACTER = " TEXT_OF(CHARACTER_WIDTH) ", LEAST = " TEXT_OF(LEAST_CHARACTERS) ";\n"
+	"const byId = id => document.getElementById(id);\n"
+	"const all = { start: 0, weight: Number(byId('frames').dataset.total), depth: 0 };\n"
+	"const frames = Array.from(byId('frames').children, group => {\n"
+	"  const [start, weight, depth] = group.dataset.at.split(' ').map(Number);\n"
+	"  const [title, rect, text] = group.children, lines = title.textContent.split('\\n');\n"
+	"  const frame = { group, rect, text, start, weight, depth, name: lines[0] };\n"
+	"  group.onclick = () => zoom(frame);\n"
+	"  group.onmouseenter = () => describe(lines.join(' \\u00b7 '));\n"
+	"  group.onmouseleave = () => describe('');\n"
+	"  return frame;\n"
+	"});\n"
+	"\n"
+	"function describe(text) {\n"
+	"  byId('details').textContent = text;\n"
+	"  byId('legend').style.display = text ? 'none' : '';\n"
+	"}\n"
+	"\n"
+	"function fit(name, width) {\n"
+	"  const room = Math.floor((width - 2 * INSET) / CHARACTER), characters = [...name];\n"
+	"  if (room < LEAST) return '';\n"
+	"  if (characters.length <= room) return name;\n"
+	"  return characters.slice(0, room - 1).join('') + '\\u2026';\n"
+	"}\n"
+	"\n"
+	"function zoom(focus) {\n"
+	"  const scale = WIDTH / focus.weight;\n"
+	"  for (const frame of frames) {\n"
+	"    const start = Math.max(frame.start, focus.start);\n"
+	"    const end = Math.min(frame.start + frame.weight, focus.start + focus.weight);\n"
+	"    frame.group.classList.toggle('hidden', end <= start);\n"
+	"    frame.group.classList.toggle('caller', frame.depth < focus.depth);\n"
+	"    if (end <= start) continue;\n"
+	"    const x = MARGIN + (start - focus.start) * scale, width = (end - start) * scale;\n"
+	"    frame.rect.setAttribute('x', x);\n"
+	"    frame.rect.setAttribute('width', width > 2 ? width - GAP : width);\n"
+	"    frame.text.setAttribute('x', x + INSET);\n"
+	"    frame.text.textContent = fit(frame.name, width);\n"
+	"  }\n"
+	"  byId('reset').textContent = focus === all ? '' : 'Reset zoom';\n"
+	"}\n"
+	"\n"
+	"function search(query) {\n"
+	"  let pattern = null, matched = 0, covered = 0;\n"
+	"  try { pattern = new RegExp(query); } catch { /* then it is plain text */ }\n"
+	"  for (const { group, name, start, weight } of frames) {\n"
+	"    const match = query !== '' && (name.includes(query) || !!pattern?.test(name));\n"
+	"    group.classList.toggle('match', match);\n"
+	"    if (match && start >= covered) {\n"
+	"      matched += weight;\n"
+	"      covered = start + weight;\n"
+	"    }\n"
+	"  }\n"
+	"  const share = (100 * matched / (all.weight || 1)).toFixed(2);\n"
+	"  byId('matched').textContent = query && `${share}% matches`;\n"
+	"}\n"
+	"\n"
+	"const input = document.createElementNS('http://www.w3.org/1999/xhtml', 'input');\n"
+	"input.placeholder = 'Search (regular expression)';\n"
+	"input.oninput = () => search(input.value);\n"
+	"byId('search').append(input);\n"
+	"byId('reset').onclick = () => zoom(all);\n"
+	"addEventListener('keydown', event => {\n"
+	"  if (event.key === 'Escape') {\n"
+	"    search(input.value = '');\n"
+	"    zoom(all);\n"
+	"  } else if (event.key === 'f' && (event.ctrlKey || event.metaKey)) {\n"
+	"    event.preventDefault();\n"
+	"    input.focus();\n"
+	"  }\n"
+	"});\n"
+	"/* In a window of its own, fill the width. */\n"
+	"document.documentElement.removeAttribute('height');\n"
+	"document.documentElement.setAttribute('width', '100%');\n";
+/* clang-format on */
+
+enum {
+	PAGE_WIDTH = GRAPH_WIDTH + 2 * PAGE_MARGIN,
+	HEAD_BASELINE = 30,
+	SEARCH_WIDTH = 220,
+	SEARCH_X = PAGE_WIDTH - PAGE_MARGIN - SEARCH_WIDTH,
+};
+
+void svg_page_open(struct buffer *out, unsigned height)
+{
+	buffer_printf(out,
+		      "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
+		      "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%u\" "
+		      "viewBox=\"0 0 %d %u\" preserveAspectRatio=\"xMinYMin\">\n"
+		      "<style>\n%s</style>\n"
+		      "<rect width=\"100%%\" height=\"100%%\" rx=\"6\" fill=\"#fff\"/>\n"
+		      "<text id=\"heading\" x=\"%d\" y=\"%d\">",
+		      PAGE_WIDTH, height, PAGE_WIDTH, height, style, PAGE_MARGIN, HEAD_BASELINE);
+}
+
+void svg_page_close(struct buffer *out, unsigned height)
+{
+	buffer_printf(out, "<text id=\"details\" x=\"%d\" y=\"%u\"/>\n", PAGE_MARGIN,
+		      height - FOOT_BASELINE);
+	buffer_printf(out, "<text id=\"reset\" x=\"%d\" y=\"%d\"/>\n", SEARCH_X - 230,
+		      HEAD_BASELINE);
+	buffer_printf(out, "<text id=\"matched\" x=\"%d\" y=\"%d\" text-anchor=\"end\"/>\n",
+		      SEARCH_X - 10, HEAD_BASELINE);
+	buffer_printf(
+		out,
+		"<foreignObject id=\"search\" x=\"%d\" y=\"%d\" width=\"%d\" height=\"30\"/>\n",
+		SEARCH_X, HEAD_BASELINE - 18, SEARCH_WIDTH);
+	buffer_printf(out, "<script><![CDATA[{\n%s}]]></script>\n</svg>\n", script);
+}
