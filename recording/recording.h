@@ -4,10 +4,9 @@
  */
 #pragma once
 
-#include <linux/perf_event.h>
-
 #include "base/error.h"
 #include "ptsynth/sample.h"
+#include "recording/format.h"
 #include "recording/stream.h"
 #include "recording/timeline.h"
 
@@ -23,6 +22,8 @@ struct ptsynth_event {
 struct record {
 	const uint8_t *bytes; /* from the header on; not aligned */
 	uint64_t time; /* that orders it; 0 if it takes effect at once */
+	uint32_t event; /* index in the recording's events */
+	uint32_t place; /* among the records, in the order of the file */
 };
 
 /* From `time` on, the PEBS records of `queue` with this counter's bit belong to `event`. */
@@ -55,9 +56,24 @@ enum switch_tracking {
 	SWITCHES_CPU_WIDE,
 };
 
+/* How and where a recording was made. What it does not tell is NULL or 0. */
+struct recording_facts {
+	const char *host, *os_release, *architecture, *cpu_description, *cpuid, *perf_version;
+	const char *command_line; /* its words, joined by spaces */
+	const char *address_filter;
+	uint32_t cpu_count; /* online */
+	bool pipe, directory, compressed;
+	bool salvaged; /* `perf record` did not finish it */
+	uint64_t first_time, last_time; /* of the records */
+	uint64_t sample_count;
+	uint64_t lost_records, lost_samples; /* that the kernel had no room for */
+	uint64_t aux_records, aux_truncated, aux_partial, aux_collisions;
+};
+
 struct recording {
 	const char *name; /* for messages */
 	const char *kcore_directory; /* or NULL */
+	struct recording_facts facts;
 
 	const struct ptsynth_event *events;
 	size_t event_count;
@@ -98,6 +114,14 @@ void recording_close(struct recording *recording);
 
 /* The body of one of perf's HEADER_* features, or NULL. */
 const uint8_t *recording_feature(const struct recording *recording, unsigned feature, size_t *size);
+
+/* The entries of the build-id feature, each a BUILD_ID record; a pipe has them among its records.
+ */
+const uint8_t *const *recording_build_ids(const struct recording *recording, size_t *count);
+
+/* The name that perf makes up for an event, such as "branches:u". */
+#define EVENT_NAME_SIZE 64
+void event_generate_name(const struct perf_event_attr *attr, char name[EVENT_NAME_SIZE]);
 
 /* What a parsed sample points to. Zero it before its first use. */
 struct record_storage {

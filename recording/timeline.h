@@ -16,6 +16,13 @@ struct build_id {
 	uint8_t bytes[20];
 };
 
+static inline struct build_id build_id_from(const uint8_t *bytes, size_t size)
+{
+	struct build_id id = { .size = MIN(size, sizeof(id.bytes)) };
+	memcpy(id.bytes, bytes, id.size);
+	return id;
+}
+
 enum object_kind {
 	OBJECT_FILE, /* an ELF file */
 	OBJECT_FLAT_FILE, /* --code: a file of bare instructions */
@@ -31,6 +38,7 @@ struct object {
 	uint32_t index; /* in timeline_objects() */
 	enum object_kind kind;
 	const char *path; /* as perf prints it */
+	const char *file; /* as it was recorded: for a module, `path` may be only "[name]" */
 	struct build_id build_id;
 	/* OBJECT_GENERATED: the name, and the code if the recording or a jitdump holds it. */
 	const char *symbol;
@@ -53,6 +61,9 @@ struct space;
  * mappings are tried.
  */
 const struct mapping *space_find(const struct space *space, uint64_t address);
+
+/* Narrows [*start, *end) to the hole around `address`, at which `space` has no mapping. */
+void space_hole(const struct space *space, uint64_t address, uint64_t *start, uint64_t *end);
 
 /* A thread at a moment: all that is needed to name it and to give its addresses a meaning. */
 struct ptsynth_context {
@@ -110,5 +121,15 @@ struct birth timeline_birth(const struct timeline *timeline, const struct ptsynt
 /* These are in time order. Successive turns have different threads. */
 const struct turn *timeline_turns(const struct timeline *timeline, int32_t cpu, size_t *count);
 const struct sleep *timeline_sleeps(const struct timeline *timeline, size_t *count);
+
+/* How many threads and processes the recording names, the idle task aside. */
+size_t timeline_thread_count(const struct timeline *timeline);
+size_t timeline_process_count(const struct timeline *timeline);
+
+/*
+ * The kernel's own mapping. Its object's `symbol` is a reference symbol such as "_text", and its
+ * `offset` is where that was at run time. They are NULL and 0 if the recording does not tell.
+ */
+const struct mapping *timeline_kernel(const struct timeline *timeline);
 
 const struct object *const *timeline_objects(const struct timeline *timeline, size_t *count);
