@@ -1,0 +1,72 @@
+#include "image/module.h"
+#include "image/symbol_sources.h"
+
+static bool names_code_or_data(const GElf_Sym *symbol, const struct section *section)
+{
+	if (!(section->header.sh_flags & SHF_ALLOC))
+		return false;
+	unsigned visibility = GELF_ST_VISIBILITY(symbol->st_other);
+	switch (GELF_ST_TYPE(symbol->st_info)) {
+	case STT_FUNC:
+	case STT_GNU_IFUNC:
+	case STT_OBJECT:
+		return true;
+	case STT_NOTYPE: /* a label in assembly code */
+		return visibility != STV_HIDDEN && visibility != STV_INTERNAL &&
+		       (strstr(section->name, "text") || strstr(section->name, "data"));
+	default:
+		return false;
+	}
+}
+
+static enum binding binding_of(const GElf_Sym *symbol)
+{
+	unsigned binding = GELF_ST_BIND(symbol->st_info);
+	return binding == STB_GLOBAL ? BINDING_GLOBAL
+	       : binding == STB_WEAK ? BINDING_WEAK
+				     : BINDING_LOCAL;
+}
+
+static void add_table(struct symbol_table *table, const struct elf_file *file, unsigned type,
+		      const struct module_layout *layout)
+{
+	struct section section;
+	struct elf_symbols symbols;
+	if (!elf_section_of_type(file, type, &section) ||
+	    !elf_symbols_init(&symbols, file, &section))
+		return;
+
+	size_t section_index = SHN_UNDEF;
+	for (size_t i = 1; i < symbols.count; i++) {
+		GElf_Sym symbol;
+		const char *name = elf_symbol(&symbols, i, &symbol);
+		if (!name || !*name || symbol.st_shndx == SHN_UNDEF ||
+		    symbol.st_shndx >= SHN_LORESERVE)
+			continue;
+		if (symbol.st_shndx != section_index &&
+		    !elf_section_at(file, symbol.st_shndx, &section)) {
+			section_index = SHN_UNDEF;
+			continue;
+		}
+		section_index = symbol.st_shndx;
+
+		uint64_t base = layout ? module_section_offset(layout, section_index) : 0;
+		if (base == NOT_LOADED || !names_code_or_data(&symbol, &section))
+			continue;
+		bool ifunc = GELF_ST_TYPE(symbol.st_info) == STT_GNU_IFUNC;
+		symbols_add(table, (struct symbol){ .start = base + symbol.st_value,
+						    .size = symbol.st_size,
+						    .name = name,
+						    .binding = binding_of(&symbol),
+						    .kind = ifunc ? SYMBOL_IFUNC : SYMBOL_PLAIN,
+						    .source = type });
+	}
+}
+
+void add_elf_symbols(struct symbol_table *table, const struct elf_file *file,
+		     const struct module_layout *layout)
+{
+	add_table(table, file, SHT_SYMTAB, layout);
+	add_table(table, file, SHT_DYNSYM, layout);
+	symbols_sort(table);
+}

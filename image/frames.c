@@ -1,0 +1,330 @@
+#include "image/frames.h"
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+#include <stdatomic.h>
+
+#include "base/cursor.h"
+#include "base/table.h"
+#include "image/sort.h"
+
+/* A cursor that knows the address of its bytes, for pointers that are relative to themselves. */
+struct reader {
+	struct cursor in;
+	uint64_t bias; /* from a pointer to an address */
+	unsigned word_size;
+};
+
+/* From `address` to the end of its segment. */
+static struct reader reader_at(const struct elf_file *file, uint64_t address)
+{
+	struct reader reader = { .word_size = file->word_size };
+	const struct segment *segment = elf_segment_at(file, address);
+	if (segment) {
+		struct cursor whole = cursor_over(file->bytes, file->size);
+		cursor_skip(&whole, segment->offset);
+		reader.in = cursor_part(&whole, segment->size);
+		cursor_skip(&reader.in, address - segment->address);
+		reader.bias = address - (uintptr_t)reader.in.at;
+	}
+	return reader;
+}
+
+static uint64_t read_leb128(struct cursor *in, bool is_signed)
+{
+	uint64_t value = 0;
+	for (unsigned shift = 0; shift < 64;) {
+		uint8_t byte = cursor_u8(in);
+		value |= (uint64_t)(byte & 0x7f) << shift;
+		shift += 7;
+		if (!(byte & 0x80))
+			return is_signed && byte & 0x40 && shift < 64 ? value | -BIT(shift) : value;
+	}
+	cursor_skip(in, UINT64_MAX);
+	return 0;
+}
+
+static uint64_t read_number(struct reader *reader, uint8_t encoding)
+{
+	struct cursor *in = &reader->in;
+	switch (encoding & 0x0f) {
+	case DW_EH_PE_absptr:
+		return reader->word_size == 4 ? cursor_u32(in) : cursor_u64(in);
+	case DW_EH_PE_uleb128:
+	case DW_EH_PE_sleb128:
+		return read_leb128(in, encoding & DW_EH_PE_signed);
+	case DW_EH_PE_udata2:
+		return cursor_u16(in);
+	case DW_EH_PE_sdata2:
+		return (int16_t)cursor_u16(in);
+	case DW_EH_PE_udata4:
+		return cursor_u32(in);
+	case DW_EH_PE_sdata4:
+		return (int32_t)cursor_u32(in);
+	case DW_EH_PE_udata8:
+	case DW_EH_PE_sdata8:
+		return cursor_u64(in);
+	default:
+		cursor_skip(in, UINT64_MAX);
+		return 0;
+	}
+}
+
+static uint64_t read_pointer(struct reader *reader, uint8_t encoding)
+{
+	if (encoding == DW_EH_PE_omit)
+		return 0;
+	uint64_t here = (uintptr_t)reader->in.at + reader->bias;
+	uint64_t value = read_number(reader, encoding);
+	return value && (encoding & 0x70) == DW_EH_PE_pcrel ? here + value : value;
+}
+
+/* What FDEs share through their CIE. */
+struct common {
+	uint8_t address_encoding, lsda_encoding;
+	bool augmented, signal;
+};
+
+static struct common read_common(const Dwarf_CIE *cie, struct reader reader)
+{
+	struct common common = { .lsda_encoding = DW_EH_PE_omit,
+				 .augmented = cie->augmentation[0] == 'z' };
+	reader.in = cursor_over(cie->augmentation_data, cie->augmentation_data_size);
+	for (const char *letter = cie->augmentation; *letter; letter++) {
+		if (*letter == 'R')
+			common.address_encoding = cursor_u8(&reader.in);
+		else if (*letter == 'L')
+			common.lsda_encoding = cursor_u8(&reader.in);
+		else if (*letter == 'P')
+			read_pointer(&reader, cursor_u8(&reader.in));
+		else if (*letter == 'S')
+			common.signal = true;
+	}
+	return common;
+}
+
+/* A CIE describes the frame as a call leaves it. Do these rules keep that at the first byte? */
+static bool keeps_entry_state(struct cursor *rules, unsigned word_size)
+{
+	const unsigned stack_pointer = word_size == 8 ? 7 : 4;
+	while (cursor_left(rules)) {
+		uint8_t rule = cursor_u8(rules);
+		switch (rule) {
+		case DW_CFA_nop:
+		case DW_CFA_remember_state:
+			break;
+		case DW_CFA_undefined: /* the return address of a thread's first function */
+			read_leb128(rules, false);
+			break;
+		case DW_CFA_def_cfa:
+			if (read_leb128(rules, false) != stack_pointer)
+				return false;
+			/* fall through */
+		case DW_CFA_def_cfa_offset:
+			if (read_leb128(rules, false) != word_size)
+				return false;
+			break;
+		default:
+			return rule <= DW_CFA_advance_loc4 || (rule & 0xc0) == DW_CFA_advance_loc;
+		}
+	}
+	return true;
+}
+
+static bool read_frame(struct reader *reader, const struct common *common, struct frame *frame)
+{
+	frame->start = read_pointer(reader, common->address_encoding);
+	frame->end = frame->start + read_number(reader, common->address_encoding);
+	if (common->augmented) {
+		struct reader extra = *reader;
+		extra.in = cursor_part(&reader->in, read_leb128(&reader->in, false));
+		frame->call_sites = read_pointer(&extra, common->lsda_encoding);
+	}
+	frame->signal = common->signal;
+	frame->entry = keeps_entry_state(&reader->in, reader->word_size);
+	return !reader->in.overrun && frame->start < frame->end;
+}
+
+static bool lies_in_code(const struct elf_file *file, const struct frame *frame)
+{
+	const struct segment *segment = elf_segment_at(file, frame->start);
+	return segment && segment->executable && frame->end - segment->address <= segment->size;
+}
+
+/* A file without section headers still points to its .eh_frame, for the unwinder's sake. */
+static struct reader find_eh_frame(const struct elf_file *file)
+{
+	struct section section;
+	if (elf_section_named(file, ".eh_frame", &section)) {
+		struct reader reader = reader_at(file, section.header.sh_addr);
+		reader.in = cursor_part(&reader.in, section.header.sh_size);
+		return reader;
+	}
+	GElf_Phdr header;
+	for (int i = 0; gelf_getphdr(file->elf, i, &header); i++) {
+		if (header.p_type == PT_GNU_EH_FRAME) {
+			struct reader index = reader_at(file, header.p_vaddr);
+			return reader_at(file, read_pointer(&index, cursor_u32(&index.in) >> 8));
+		}
+	}
+	return (struct reader){ 0 };
+}
+
+static bool read_frames(struct frame_table *table, struct reader reader, struct table *commons)
+{
+	const unsigned char *identity = (unsigned char *)elf_getident(table->file->elf, NULL);
+	Elf_Data data = { .d_buf = (void *)reader.in.at, .d_size = cursor_left(&reader.in) };
+	for (Dwarf_Off offset = 0, next = 0; offset < data.d_size; offset = next) {
+		Dwarf_CFI_Entry entry;
+		int status = dwarf_next_cfi(identity, &data, true, offset, &next, &entry);
+		if (status > 0 || next <= offset)
+			break;
+		if (status < 0)
+			continue;
+
+		struct common common;
+		if (dwarf_cfi_cie_p(&entry)) {
+			struct table_entry *slot = table_at(commons, offset, 0);
+			if (!slot)
+				return false;
+			common = read_common(&entry.cie, reader);
+			memcpy(&slot->value, &common, sizeof(common));
+			continue;
+		}
+		const struct table_entry *slot = table_find(commons, entry.fde.CIE_pointer, 0);
+		if (!slot)
+			continue;
+		memcpy(&common, &slot->value, sizeof(common));
+		struct frame frame = { 0 };
+		reader.in = cursor_over(entry.fde.start, entry.fde.end - entry.fde.start);
+		if (read_frame(&reader, &common, &frame) && lies_in_code(table->file, &frame) &&
+		    !array_push(&table->frames, frame))
+			return false;
+	}
+	return true;
+}
+
+bool frames_init(struct frame_table *table, const struct elf_file *file)
+{
+	*table = (struct frame_table){ .file = file };
+	CLEANUP(table_deinit) struct table commons = { 0 };
+	if (read_frames(table, find_eh_frame(file), &commons) && sort_by_address(&table->frames))
+		return true;
+	table->frames.count = 0;
+	return false;
+}
+
+void frames_deinit(struct frame_table *table)
+{
+	array_for_each(frame, &table->frames)
+		free(frame->exits);
+	array_deinit(&table->frames);
+}
+
+struct frame *frames_find(const struct frame_table *table, uint64_t address)
+{
+	struct frame *frames = table->frames.items;
+	size_t after = PARTITION_POINT(i, table->frames.count, frames[i].start <= address);
+	return after && address < frames[after - 1].end ? &frames[after - 1] : NULL;
+}
+
+/* The call-site table of a frame's LSDA, with the current entry. */
+struct call_sites {
+	struct reader reader;
+	uint8_t encoding;
+	uint64_t code_base, pad_base;
+	uint64_t start, size, pad;
+};
+
+static struct call_sites call_sites_of(const struct frame_table *table, const struct frame *frame)
+{
+	struct call_sites sites = { .code_base = frame->start };
+	if (!frame->call_sites)
+		return sites;
+	sites.reader = reader_at(table->file, frame->call_sites);
+	struct cursor *in = &sites.reader.in;
+	sites.pad_base = read_pointer(&sites.reader, cursor_u8(in)) ?: frame->start;
+	if (cursor_u8(in) != DW_EH_PE_omit)
+		read_leb128(in, false); /* to the table of types */
+	sites.encoding = cursor_u8(in);
+	*in = cursor_part(in, read_leb128(in, false));
+	return sites;
+}
+
+static bool next_call_site(struct call_sites *sites)
+{
+	sites->start = sites->code_base + read_number(&sites->reader, sites->encoding);
+	sites->size = read_number(&sites->reader, sites->encoding);
+	uint64_t pad = read_number(&sites->reader, sites->encoding);
+	sites->pad = pad ? sites->pad_base + pad : 0;
+	read_leb128(&sites->reader.in, false); /* the action */
+	return !sites->reader.in.overrun;
+}
+
+uint64_t frames_landing_pad(const struct frame_table *table, uint64_t address)
+{
+	const struct frame *frame = frames_find(table, address);
+	if (!frame)
+		return 0;
+	struct call_sites sites = call_sites_of(table, frame);
+	while (next_call_site(&sites) && sites.start <= address)
+		if (address - sites.start < sites.size)
+			return sites.pad;
+	return 0;
+}
+
+/* The addresses in other frames that one leads to, sorted. */
+struct exits {
+	size_t count;
+	uint64_t addresses[];
+};
+
+static struct exits *find_exits(const struct frame_table *table, const struct frame *frame)
+{
+	ARRAY(uint64_t) found = { 0 };
+	bool enough = true;
+	struct call_sites sites = call_sites_of(table, frame);
+	while (next_call_site(&sites))
+		if (sites.pad && (sites.pad < frame->start || sites.pad >= frame->end))
+			enough &= array_push(&found, sites.pad);
+
+	/*
+	 * A jump between sections has a 32-bit operand. Other bytes that look like one have next
+	 * to no chance of pointing into a given function, so there is no need to disassemble.
+	 */
+	struct reader code = reader_at(table->file, frame->start);
+	size_t size = MIN(cursor_left(&code.in), frame->end - frame->start);
+	for (size_t i = 0; i + 5 <= size; i++) {
+		const uint8_t *at = code.in.at + i;
+		if (*at != 0xe9 && !(i && at[-1] == 0x0f && *at >> 4 == 8))
+			continue;
+		uint64_t target = frame->start + i + 5 + (int32_t)load_u32(at + 1);
+		if ((target < frame->start || target >= frame->end) && frames_find(table, target))
+			enough &= array_push(&found, target);
+	}
+
+	struct exits *exits = NULL;
+	if (enough && sort_by_address(&found) &&
+	    (exits = malloc(sizeof(*exits) + found.count * sizeof(uint64_t)))) {
+		exits->count = found.count;
+		for (size_t i = 0; i < found.count; i++)
+			exits->addresses[i] = found.items[i];
+	}
+	array_deinit(&found);
+	return exits;
+}
+
+int frames_lead_to(const struct frame_table *table, struct frame *from, uint64_t start,
+		   uint64_t end)
+{
+	struct exits *exits = from->exits;
+	if (!exits) {
+		AUTO_FREE struct exits *found = find_exits(table, from);
+		if (!found)
+			return -1;
+		if (atomic_compare_exchange_strong(&from->exits, &exits, found))
+			exits = TAKE(found);
+	}
+	size_t first = PARTITION_POINT(i, exits->count, exits->addresses[i] < start);
+	return first < exits->count && exits->addresses[first] < end;
+}

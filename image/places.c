@@ -1,0 +1,105 @@
+/* What an address means: its file, its symbol, its function and its source line. */
+#include "image/kernel.h"
+
+struct location locate(struct images *images, const struct ptsynth_context *context,
+		       uint64_t address)
+{
+	const struct mapping *mapping = space_find(context_space(context, address), address);
+	struct location location = { .mapping = mapping, .link_address = address };
+	if (!mapping)
+		return location;
+	enum object_kind kind = mapping->object->kind;
+	uint64_t offset = address - mapping->start + mapping->offset;
+	struct image *image = kind == OBJECT_GENERATED ? NULL : image_of(images, mapping->object);
+	if (kind == OBJECT_KERNEL)
+		location.link_address = address - kernel_bias(images);
+	else if (kind != OBJECT_ANONYMOUS)
+		location.link_address =
+			image ? elf_link_address(image_file(image), offset) : offset;
+	location.image = image && image_fits(image, mapping) ? image : NULL;
+	return location;
+}
+
+static const struct symbol_choice *find_in(struct symbol_table *table, uint64_t bias,
+					   uint64_t address, uint64_t *start)
+{
+	const struct symbol_choice *choice = symbols_find(table, address - bias);
+	if (choice)
+		*start = choice->symbol->start + bias;
+	return choice;
+}
+
+const struct symbol_choice *find_symbol(struct images *images, const struct location *location,
+					uint64_t address, uint64_t *start)
+{
+	const struct mapping *mapping = location->mapping;
+	if (!mapping)
+		return is_kernel_address(address) && elf_segment_at(kernel_kcore(images), address)
+			       ? find_in(kernel_kallsyms(images), 0, address, start)
+			       : NULL;
+	if (!location->image)
+		return NULL;
+	if (mapping->object->kind == OBJECT_KERNEL) {
+		uint64_t bias;
+		struct symbol_table *table = kernel_symbols(images, &bias);
+		return find_in(table, bias, address, start);
+	}
+	const struct symbol_choice *choice = find_in(
+		image_symbols(location->image), address - location->link_address, address, start);
+	if (choice || mapping->object->kind != OBJECT_MODULE)
+		return choice;
+	choice = find_in(kernel_kallsyms(images), 0, address, start);
+	return choice && *start >= mapping->start - mapping->offset ? choice : NULL;
+}
+
+struct place images_place(struct images *images, const struct ptsynth_context *context,
+			  uint64_t address)
+{
+	struct location location = locate(images, context, address);
+	const struct mapping *mapping = location.mapping;
+	struct place place = { .mapping = mapping,
+			       .dso = mapping ? mapping->object->path : "[unknown]",
+			       .file_offset = address,
+			       .link_address = location.link_address };
+	if (mapping && !is_kernel_address(address) && mapping->object->kind != OBJECT_ANONYMOUS)
+		place.file_offset = address - mapping->start + mapping->offset;
+
+	uint64_t start;
+	const struct symbol_choice *choice = find_symbol(images, &location, address, &start);
+	if (choice) {
+		place.symbol = choice->name;
+		place.symbol_offset = address - start;
+		place.symbol_size = choice->symbol->size;
+		if (!mapping)
+			place.dso = images->kernel.image->object->path;
+	} else if (mapping && mapping->object->kind == OBJECT_GENERATED) {
+		place.symbol = mapping->object->symbol;
+		place.symbol_offset = location.link_address;
+		place.symbol_size = MAX(mapping->object->size,
+					mapping->offset + (mapping->end - mapping->start));
+	}
+	return place;
+}
+
+size_t images_lines(struct images *images, const struct ptsynth_context *context, uint64_t address,
+		    struct source_line *lines, size_t capacity)
+{
+	struct location location = locate(images, context, address);
+	struct image *image = location.image;
+	if (!image)
+		return 0;
+	pthread_mutex_lock(&image->lock);
+	if (!image->lines)
+		image->lines = lines_create(image_debug_file(image), !images->options.no_demangle);
+	const struct source_lines *found =
+		image->lines ? lines_find(image->lines, location.link_address) : NULL;
+	pthread_mutex_unlock(&image->lock);
+	if (!found) {
+		images->no_memory = true;
+		return 0;
+	}
+	size_t count = MIN(found->count, capacity);
+	for (size_t i = 0; i < count; i++)
+		lines[i] = found->lines[i];
+	return count;
+}

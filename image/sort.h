@@ -1,0 +1,11 @@
+/* A radix sort: a compiler has several hundred thousand symbols, and qsort() is too slow for them.
+ */
+#pragma once
+
+#include "base/array.h"
+
+/* Sorts an ARRAY, stably, by the uint64_t that its items begin with. False without memory. */
+#define sort_by_address(array) \
+	sort_by_first_word((array)->items, (array)->count, sizeof(*(array)->items))
+
+bool sort_by_first_word(void *items, size_t count, size_t item_size);

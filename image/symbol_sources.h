@@ -1,0 +1,25 @@
+/* Where symbols come from. Each of these adds to a table, and leaves it sorted. */
+#pragma once
+
+#include "image/elf_file.h"
+#include "image/symbols.h"
+
+struct module_layout;
+
+/* `layout` says where the sections of a kernel module lie, and is NULL for other files. */
+void add_elf_symbols(struct symbol_table *table, const struct elf_file *file,
+		     const struct module_layout *layout);
+
+/* Names the PLT's stubs. The table has the file's symbols already, to name IFUNCs by. */
+void add_plt_stubs(struct symbol_table *table, const struct elf_file *file);
+
+/*
+ * `reference` is a symbol that was at `address` when the recording was made, or NULL. The list may
+ * be from another boot: the kernel's symbols are then moved, and those of modules left out.
+ * Returns how far they were moved.
+ */
+uint64_t add_kallsyms(struct symbol_table *table, const char *text, size_t size,
+		      const char *reference, uint64_t address);
+
+/* Lines of START SIZE NAME, as JIT compilers write them to /tmp/perf-PID.map. */
+void add_perf_map(struct symbol_table *table, const char *text, size_t size);

@@ -1,0 +1,152 @@
+#include "image/symbols.h"
+
+#include <libiberty/demangle.h>
+
+#include "image/sort.h"
+
+#define PAGE_SIZE UINT64_C(4096)
+
+char *demangle(const char *name)
+{
+	return name[0] == '_' ? cplus_demangle(name, DMGL_AUTO) : NULL;
+}
+
+void symbols_add(struct symbol_table *table, struct symbol symbol)
+{
+	if (!symbol.name || !array_push(&table->symbols, symbol))
+		*table->no_memory = true;
+}
+
+/*
+ * As in perf, a symbol without a size reaches to the next address that has a symbol, or else to the
+ * end of the next page. Among the aliases from one source, only the last is stretched so.
+ */
+static void stretch(struct symbol *symbols, size_t count)
+{
+	uint64_t next = 0;
+	for (size_t i = count; i-- > 0;) {
+		struct symbol *symbol = &symbols[i];
+		bool has_alias = i + 1 < count && symbol[1].start == symbol->start;
+		if (i + 1 == count)
+			next = (symbol->start + 2 * PAGE_SIZE - 1) & -PAGE_SIZE;
+		else if (!has_alias)
+			next = symbol[1].start;
+		if (!symbol->size && !(has_alias && symbol[1].source == symbol->source))
+			symbol->size = next - symbol->start;
+	}
+}
+
+static void link_to_outer(struct symbol *symbols, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		size_t outer = i;
+		while (outer &&
+		       symbols[i].start - symbols[outer - 1].start >= symbols[outer - 1].size)
+			outer = symbols[outer - 1].outer;
+		symbols[i].outer = outer;
+	}
+}
+
+void symbols_sort(struct symbol_table *table)
+{
+	if (!sort_by_address(&table->symbols)) {
+		*table->no_memory = true;
+		table->symbols.count = 0;
+	}
+	stretch(table->symbols.items, table->symbols.count);
+	link_to_outer(table->symbols.items, table->symbols.count);
+}
+
+void symbols_deinit(struct symbol_table *table)
+{
+	array_for_each(symbol, &table->symbols)
+		free(atomic_load_explicit(&symbol->choice, memory_order_relaxed));
+	array_deinit(&table->symbols);
+	arena_deinit(&table->names);
+}
+
+static struct symbol_choice *name_symbol(const struct symbol_table *table,
+					 const struct symbol *symbol)
+{
+	AUTO_FREE char *demangled = table->demangle ? demangle(symbol->name) : NULL;
+	const char *name = demangled ?: symbol->name;
+	const char *suffix = symbol->kind == SYMBOL_STUB ? "@plt" : "";
+	struct symbol_choice *choice = malloc(sizeof(*choice) + strlen(name) + strlen(suffix) + 1);
+	if (choice) {
+		choice->symbol = symbol;
+		stpcpy(stpcpy(choice->name, name), suffix);
+	}
+	return choice;
+}
+
+static bool is_system_call_alias(const char *name)
+{
+	return strncmp(name, "SyS", 3) == 0 || strncmp(name, "compat_SyS", 10) == 0;
+}
+
+/* perf's order of preference, so that both tools name an address alike. */
+static bool is_better(const struct symbol_choice *later, const struct symbol_choice *earlier)
+{
+	const struct symbol *a = later->symbol, *b = earlier->symbol;
+	int order = COMPARE(a->size != 0, b->size != 0);
+	order = order ?: COMPARE(a->binding, b->binding);
+	order = order ?: COMPARE(strspn(earlier->name, "_"), strspn(later->name, "_"));
+	order = order ?: COMPARE(strlen(later->name), strlen(earlier->name));
+	return order ? order > 0 : is_system_call_alias(earlier->name);
+}
+
+static NO_INLINE struct symbol_choice *choose(struct symbol_table *table, struct symbol *last)
+{
+	const struct symbol *first = last;
+	while (first->binding != BINDING_FINAL && first > table->symbols.items &&
+	       first[-1].start == last->start)
+		first--;
+
+	AUTO_FREE struct symbol_choice *best = NULL;
+	for (const struct symbol *alias = first; alias <= last; alias++) {
+		AUTO_FREE struct symbol_choice *candidate = name_symbol(table, alias);
+		if (!candidate) {
+			*table->no_memory = true;
+			return NULL;
+		}
+		if (!best || is_better(candidate, best)) {
+			free(best);
+			best = TAKE(candidate);
+		}
+	}
+	struct symbol_choice *other = NULL;
+	return atomic_compare_exchange_strong(&last->choice, &other, best) ? TAKE(best) : other;
+}
+
+const struct symbol_choice *symbols_find(struct symbol_table *table, uint64_t address)
+{
+	struct symbol *symbols = table->symbols.items;
+	size_t count = table->symbols.count;
+	size_t after = PARTITION_POINT(i, count, symbols[i].start <= address);
+	for (; after; after = symbols[after - 1].outer) {
+		struct symbol *last = &symbols[after - 1];
+		while (last + 1 < symbols + count && last[1].start == last->start)
+			last++;
+		const struct symbol_choice *choice = last->choice ?: choose(table, last);
+		if (!choice || address - last->start < choice->symbol->size)
+			return choice;
+	}
+	return NULL;
+}
+
+const struct symbol *symbols_starting_at(const struct symbol_table *table, uint64_t address,
+					 size_t *count)
+{
+	const struct symbol *symbols = table->symbols.items;
+	size_t first = PARTITION_POINT(i, table->symbols.count, symbols[i].start < address);
+	*count = PARTITION_POINT(i, table->symbols.count, symbols[i].start <= address) - first;
+	return *count ? &symbols[first] : NULL;
+}
+
+const struct symbol *symbols_named(const struct symbol_table *table, const char *name)
+{
+	array_for_each(symbol, &table->symbols)
+		if (strcmp(symbol->name, name) == 0)
+			return symbol;
+	return NULL;
+}

@@ -1,0 +1,65 @@
+/*
+ * A symbol table, from whatever source. Sorting is all that loading costs: a name is demangled, and
+ * one of an address's aliases chosen, when that address is first looked up. Once it is sorted, any
+ * thread may look up, and takes no lock.
+ */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "base/arena.h"
+#include "base/array.h"
+
+enum binding {
+	BINDING_WEAK,
+	BINDING_LOCAL,
+	BINDING_GLOBAL,
+	BINDING_FINAL, /* hides the aliases that were added before it */
+};
+
+enum symbol_kind {
+	SYMBOL_PLAIN,
+	SYMBOL_IFUNC,
+	SYMBOL_STUB, /* in the PLT; `name` is that of its target */
+};
+
+struct symbol {
+	uint64_t start;
+	uint64_t size; /* 0 to reach to the next symbol */
+	const char *name; /* as the source has it */
+	uint8_t binding, kind;
+	uint8_t source; /* which of a file's tables it came from */
+	uint32_t outer; /* 1 + the index of the nearest earlier symbol that reaches past `start` */
+	struct symbol_choice *_Atomic choice; /* kept in the last of an address's aliases */
+};
+
+/* The alias that stands for an address. */
+struct symbol_choice {
+	const struct symbol *symbol;
+	char name[]; /* as it is shown */
+};
+
+struct symbol_table {
+	ARRAY(struct symbol) symbols;
+	struct arena names;
+	bool demangle;
+	atomic_bool *no_memory; /* is set where memory ran out */
+};
+
+void symbols_add(struct symbol_table *table, struct symbol symbol);
+/* Call this after adding and before looking up. */
+void symbols_sort(struct symbol_table *table);
+void symbols_deinit(struct symbol_table *table);
+
+/* The innermost symbol that holds `address`, or NULL. */
+const struct symbol_choice *symbols_find(struct symbol_table *table, uint64_t address);
+
+/* The symbols that begin at `address`. */
+const struct symbol *symbols_starting_at(const struct symbol_table *table, uint64_t address,
+					 size_t *count);
+
+/* The first of the symbols with this name, or NULL. It takes linear time. */
+const struct symbol *symbols_named(const struct symbol_table *table, const char *name);
+
+/* A C++ or Rust name without its parameters or hash, to be freed; NULL if it is not mangled. */
+char *demangle(const char *name);

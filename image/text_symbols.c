@@ -1,0 +1,118 @@
+/* Symbols from lines of text: kallsyms, and the maps of JIT compilers. */
+#include "base/cursor.h"
+#include "image/symbol_sources.h"
+
+/* The kernel's last symbol must not reach across the hole below the first module. */
+#define LONGEST_KERNEL_SYMBOL (UINT64_C(16) << 20)
+
+static bool is_blank(uint8_t character)
+{
+	return character == ' ' || character == '\t' || character == '\r';
+}
+
+static void skip_blanks(struct cursor *in)
+{
+	while (in->at < in->end && is_blank(*in->at))
+		in->at++;
+}
+
+static struct cursor next_line(struct cursor *in)
+{
+	const uint8_t *newline = memchr(in->at, '\n', cursor_left(in));
+	struct cursor line = cursor_part(in, (newline ?: in->end) - in->at);
+	cursor_skip(in, newline != NULL);
+	if (cursor_left(&line) >= 3 && memcmp(line.at, "\xef\xbb\xbf", 3) == 0)
+		line.at += 3;
+	skip_blanks(&line);
+	while (line.end > line.at && is_blank(line.end[-1]))
+		line.end--;
+	return line;
+}
+
+/* A hexadecimal number, which blanks and another field must follow. */
+static bool read_hex_field(struct cursor *line, uint64_t *value)
+{
+	if (cursor_left(line) > 2 && line->at[0] == '0' && (line->at[1] | 0x20) == 'x')
+		line->at += 2;
+	for (*value = 0; line->at < line->end && !is_blank(*line->at); line->at++) {
+		unsigned digit = *line->at - '0', letter = (*line->at | 0x20) - 'a';
+		if (digit > 9 && letter > 5)
+			return false;
+		*value = *value << 4 | (digit <= 9 ? digit : letter + 10);
+	}
+	skip_blanks(line);
+	return cursor_left(line);
+}
+
+static const char *copy_name(struct symbol_table *table, const struct cursor *name)
+{
+	return arena_string(&table->names, (const char *)name->at, cursor_left(name));
+}
+
+void add_perf_map(struct symbol_table *table, const char *text, size_t size)
+{
+	for (struct cursor in = cursor_over(text, size); cursor_left(&in);) {
+		struct cursor line = next_line(&in);
+		struct symbol symbol = { .binding = BINDING_FINAL };
+		if (!read_hex_field(&line, &symbol.start) || !read_hex_field(&line, &symbol.size))
+			continue;
+		symbol.size = MAX(symbol.size, 1);
+		symbol.name = copy_name(table, &line);
+		symbols_add(table, symbol);
+	}
+	symbols_sort(table);
+}
+
+struct kallsyms_entry {
+	uint64_t address;
+	char type;
+	struct cursor name;
+	bool in_module;
+};
+
+/* ADDRESS TYPE NAME [MODULE]. A reader without the right to know gets 0 for every address. */
+static bool read_kallsyms_entry(struct cursor *in, struct kallsyms_entry *entry)
+{
+	struct cursor line = next_line(in);
+	if (!read_hex_field(&line, &entry->address) || !entry->address)
+		return false;
+	entry->type = (char)cursor_u8(&line);
+	skip_blanks(&line);
+	entry->name = line;
+	while (line.at < line.end && !is_blank(*line.at))
+		line.at++;
+	entry->name.end = line.at;
+	entry->in_module = cursor_left(&line);
+	return cursor_left(&entry->name);
+}
+
+static uint64_t find_shift(struct cursor in, const char *reference, uint64_t address)
+{
+	struct kallsyms_entry entry;
+	while (reference && address && cursor_left(&in))
+		if (read_kallsyms_entry(&in, &entry) &&
+		    cursor_left(&entry.name) == strlen(reference) &&
+		    memcmp(entry.name.at, reference, strlen(reference)) == 0)
+			return address - entry.address;
+	return 0;
+}
+
+uint64_t add_kallsyms(struct symbol_table *table, const char *text, size_t size,
+		      const char *reference, uint64_t address)
+{
+	struct cursor in = cursor_over(text, size);
+	uint64_t shift = find_shift(in, reference, address);
+	while (cursor_left(&in)) {
+		struct kallsyms_entry entry;
+		if (read_kallsyms_entry(&in, &entry) && strchr("TtWwDdBb", entry.type) &&
+		    !(shift && entry.in_module))
+			symbols_add(table, (struct symbol){ .start = entry.address + shift,
+							    .name = copy_name(table, &entry.name),
+							    .binding = BINDING_FINAL });
+	}
+	symbols_sort(table);
+	array_for_each(symbol, &table->symbols)
+		if (symbol->size > LONGEST_KERNEL_SYMBOL)
+			symbol->size = 4096;
+	return shift;
+}
