@@ -1,0 +1,241 @@
+#include "output/health_findings.h"
+
+const struct advice advice_for_files = {
+	"Point --symfs at the recording machine's files, or unpack its `perf archive` into "
+	"~/.debug.",
+	"Run `perf archive` afterwards, and keep its file with the recording.",
+};
+const struct advice advice_for_dropped_records = {
+	.recording = "Give perf a larger buffer (-m 16M). A lost mmap record costs its code.",
+};
+const struct advice advice_for_marked_buffers = {
+	.recording = "Stop any virtual machine that suspends tracing, and other users of Intel PT.",
+};
+static const struct advice advice_for_bare_packets = { "Name the code with --elf or --code." };
+static const struct advice advice_for_unmapped = {
+	.recording = "Record as root, so that perf sees all mappings, and add --switch-events.",
+};
+
+static const struct cause_finding known_causes[GAP_CAUSES] = {
+	[PTSYNTH_GAP_BAD_PACKET] = { "bad_packet",
+				     "damaged packets",
+				     { "If the file was copied, check that it arrived whole. "
+				       "`ptsynth dump` shows the packets.",
+				       NULL } },
+	[PTSYNTH_GAP_NO_CODE] = { "no_code",
+				  "code not found",
+				  { "Supply the code that is listed below.", NULL } },
+	[PTSYNTH_GAP_MISMATCH] = { "mismatch",
+				   "trace and code disagree",
+				   { "Check that the binaries are the ones that ran; without a "
+				     "build id, any file passes.",
+				     "Leave out --no-buildid. For the kernel, which patches its "
+				     "own code, add --kcore." } },
+	[PTSYNTH_GAP_OVERFLOW] = { "overflow",
+				   "overflows in the CPU",
+				   { NULL, "Ask for fewer packets: no cyc, a larger mtc_period, or "
+					   "an address --filter." } },
+	[PTSYNTH_GAP_LOST_DATA] = { "lost_data",
+				    "full AUX buffers",
+				    { NULL, "Give perf a larger buffer (-m,128M), a faster disk, "
+					    "or use --snapshot." } },
+	[PTSYNTH_GAP_ENDLESS_LOOP] = { "endless_loop",
+				       "endless loops",
+				       { "Check that the binaries are the ones that ran.",
+					 "For the kernel, which patches its own code, add "
+					 "--kcore." } },
+	[PTSYNTH_GAP_BAD_PTWRITE] = { "bad_ptwrite",
+				      "broken emulated ptwrites",
+				      { NULL, "Keep the emulating function's branches in the "
+					      "trace: no address filter on it." } },
+};
+
+static struct advice advice_for(const struct recording *recording, const struct object *object)
+{
+	if (recording->raw)
+		return advice_for_bare_packets;
+	switch (object->kind) {
+	case OBJECT_KERNEL:
+		return (struct advice){ "Name the recorded kernel's vmlinux with -k.",
+					"Add --kcore, which saves the kernel's code as it ran." };
+	case OBJECT_VDSO:
+		return (struct advice){
+			"Unpack the recording machine's `perf archive` into ~/.debug.",
+			"Leave out --no-buildid and --no-buildid-cache, so that perf saves the "
+			"vdso."
+		};
+	case OBJECT_ANONYMOUS:
+		return (struct advice){
+			"Put the process's jit-PID.dump where it was, or there under --symfs.",
+			"Have the JIT compiler write a jitdump: a perf map has names but no code."
+		};
+	case OBJECT_GENERATED:
+		return (struct advice){ NULL,
+					"Record as root, so that perf can read BPF programs." };
+	case OBJECT_MODULE:
+		return (struct advice){ advice_for_files.decoding,
+					"Add --kcore, which saves the modules' code as it ran." };
+	default:
+		return advice_for_files;
+	}
+}
+
+static bool examine_object(struct health *health, struct images *images,
+			   const struct object *object, struct loss loss)
+{
+	static const char *const statuses[] = {
+		[IMAGE_FOUND] = "incomplete",
+		[IMAGE_MISSING] = "missing",
+		[IMAGE_MISMATCHED] = "mismatched",
+		[IMAGE_UNREADABLE] = "unreadable",
+	};
+	const struct ptsynth_event *trace = health->recording->trace_event;
+	bool has_no_file = object->kind == OBJECT_ANONYMOUS || object->kind == OBJECT_GENERATED;
+	bool in_kernel = object->kind == OBJECT_KERNEL || object->kind == OBJECT_MODULE;
+	bool untraced =
+		in_kernel && (!object->build_id.size || (trace && trace->attr.exclude_kernel));
+	if (!loss.gaps && (has_no_file || untraced))
+		return true;
+
+	struct image_search search = images_search(images, object);
+	/* Samples need only names; a trace needs the code. */
+	if (!loss.gaps && (search.status == IMAGE_FOUND || (search.has_names && !trace)))
+		return true;
+	return array_push(&health->binaries,
+			  (struct binary_finding){ object, search, statuses[search.status],
+						   advice_for(health->recording, object), loss });
+}
+
+static int costliest_first(const void *a, const void *b)
+{
+	const struct binary_finding *x = a, *y = b;
+	int order = COMPARE(y->loss.bytes, x->loss.bytes) ?: COMPARE(y->loss.gaps, x->loss.gaps);
+	order = order
+			?: COMPARE(y->search.status != IMAGE_MISSING,
+				   x->search.status != IMAGE_MISSING);
+	order = order ?: strcmp(x->object->path, y->object->path);
+	return order ?: COMPARE(x->object->index, y->object->index);
+}
+
+static bool find_binaries(struct health *health, struct images *images, bool all)
+{
+	size_t count;
+	const struct object *const *objects = timeline_objects(health->recording->timeline, &count);
+	const struct loss *losses = health->totals->object_losses, none = { 0 };
+	health->unmapped = losses ? losses[count] : none;
+	health->unmapped_advice =
+		health->recording->raw ? advice_for_bare_packets : advice_for_unmapped;
+	for (size_t i = 0; i < count; i++) {
+		struct loss loss = losses ? losses[i] : none;
+		if ((all || loss.gaps) && !examine_object(health, images, objects[i], loss))
+			return false;
+	}
+	array_sort(&health->binaries, costliest_first);
+	return true;
+}
+
+static bool find_causes(struct health *health)
+{
+	for (size_t i = 0; i < GAP_CAUSES; i++) {
+		struct cause_finding cause = known_causes[i];
+		cause.loss = health->totals->losses[i];
+		health->lost_bytes += cause.loss.bytes;
+		if (cause.key && cause.loss.gaps && !array_push(&health->causes, cause))
+			return false;
+	}
+	health->lost_bytes = MIN(health->lost_bytes, health->totals->bytes);
+	return true;
+}
+
+static bool find_settings(struct health *health)
+{
+	const struct recording *recording = health->recording;
+	const struct trace_setup *setup = &recording->setup;
+	if (!recording->trace_event)
+		return true;
+	const struct perf_event_attr *attr = &recording->trace_event->attr;
+	const struct {
+		bool on;
+		const char *word;
+	} settings[] = {
+		{ !recording->raw && !attr->exclude_user, "user" },
+		{ !recording->raw && !attr->exclude_kernel, "kernel" },
+		{ setup->branches, "branch" },
+		{ setup->no_tnt, "notnt" },
+		{ setup->no_return_compression, "noretcomp" },
+		{ setup->tsc, "tsc" },
+		{ setup->mtc, "mtc" },
+		{ setup->cyc, "cyc" },
+		{ setup->power_events, "pwr_evt" },
+		{ setup->event_trace, "event" },
+		{ setup->address_filters, "filter" },
+		{ recording->switch_tracking != SWITCHES_NONE, "switch-events" },
+		{ recording->kcore_directory, "kcore" },
+	};
+	for (size_t i = 0; i < COUNT_OF(settings); i++)
+		if (settings[i].on && !array_push(&health->settings, settings[i].word))
+			return false;
+	return true;
+}
+
+bool health_init(struct health *health, const struct recording *recording, struct images *images,
+		 const struct synth_totals *totals, bool all_binaries)
+{
+	*health = (struct health){ .recording = recording, .totals = totals };
+	return find_causes(health) && find_binaries(health, images, all_binaries) &&
+	       find_settings(health);
+}
+
+void health_deinit(struct health *health)
+{
+	array_deinit(&health->causes);
+	array_deinit(&health->binaries);
+	array_deinit(&health->settings);
+}
+
+const char *health_container(const struct recording *recording)
+{
+	if (recording->raw)
+		return "raw";
+	return recording->facts.directory ? "directory" : recording->facts.pipe ? "pipe" : "file";
+}
+
+const char *health_trace_mode(const struct recording *recording)
+{
+	return recording->aux_samples ? "samples"
+	       : recording->snapshots ? "snapshots"
+				      : "continuous";
+}
+
+void health_configure(struct synth_options *options)
+{
+	*options = (struct synth_options){ .kinds = KIND(PTSYNTH_GAP),
+					   .no_recorded = true,
+					   .workers = options->workers,
+					   .job_size = options->job_size };
+}
+
+static bool write_with(void (*write)(const struct health *, struct buffer *),
+		       const struct recording *recording, struct images *images,
+		       const struct synth_totals *totals, struct buffer *out, struct error *error)
+{
+	CLEANUP(health_deinit) struct health health;
+	if (!health_init(&health, recording, images, totals, write != health_write_notice))
+		return error_no_memory(error);
+	write(&health, out);
+	return out->failed ? error_no_memory(error) : images_check(images, error);
+}
+
+bool health_report(const struct recording *recording, struct images *images,
+		   const struct synth_totals *totals, enum health_format format, struct buffer *out,
+		   struct error *error)
+{
+	return write_with(format == HEALTH_JSON ? health_write_json : health_write_text, recording,
+			  images, totals, out, error);
+}
+
+bool health_notice(const struct recording *recording, struct images *images,
+		   const struct synth_totals *totals, struct buffer *out, struct error *error)
+{
+	return write_with(health_write_notice, recording, images, totals, out, error);
+}

@@ -1,0 +1,53 @@
+/* What the health report finds wrong with a recording, before it is put as text or as JSON. */
+#pragma once
+
+#include "output/health.h"
+
+/* What to do about something, now and next time. Either may be NULL. */
+struct advice {
+	const char *decoding, *recording;
+};
+
+extern const struct advice advice_for_files, advice_for_dropped_records, advice_for_marked_buffers;
+
+struct cause_finding {
+	const char *key; /* in JSON */
+	const char *title;
+	struct advice advice;
+	struct loss loss;
+};
+
+/* An object whose code is not to be had. */
+struct binary_finding {
+	const struct object *object;
+	struct image_search search;
+	const char *status; /* one word */
+	struct advice advice;
+	struct loss loss;
+};
+
+struct health {
+	const struct recording *recording;
+	const struct synth_totals *totals;
+	uint64_t lost_bytes;
+	ARRAY(struct cause_finding) causes; /* those that occurred */
+	ARRAY(struct binary_finding) binaries; /* the costliest first */
+	struct loss unmapped; /* at addresses that no mapping holds */
+	struct advice unmapped_advice;
+	/* How the trace was set up, in the words of `perf record`'s intel_pt event and options. */
+	ARRAY(const char *) settings;
+};
+
+/* Without `all_binaries`, only those that cost trace are looked at. False without memory. */
+bool health_init(struct health *health, const struct recording *recording, struct images *images,
+		 const struct synth_totals *totals, bool all_binaries);
+void health_deinit(struct health *health);
+
+/* "file", "pipe", "directory" or "raw". */
+const char *health_container(const struct recording *recording);
+/* "continuous", "snapshots" or "samples". */
+const char *health_trace_mode(const struct recording *recording);
+
+void health_write_text(const struct health *health, struct buffer *out);
+void health_write_json(const struct health *health, struct buffer *out);
+void health_write_notice(const struct health *health, struct buffer *out);
