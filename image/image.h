@@ -32,7 +32,7 @@ struct image {
 	struct elf_file file, debug_file;
 	struct mapped_file flat_file;
 	struct module_layout layout;
-	struct symbol_table symbols;
+	struct symbol_table symbols, stubs;
 	struct frame_table frames;
 	struct line_table *lines;
 
@@ -88,6 +88,7 @@ static inline void image_need(struct image *image, enum part part, void (*load)(
 const struct elf_file *image_file(struct image *image);
 /* The file with the most to say about symbols and lines: a separate one, or else the same. */
 const struct elf_file *image_debug_file(struct image *image);
+/* This loads `stubs` too. */
 struct symbol_table *image_symbols(struct image *image);
 
 /* An address, in terms of the image that holds it. */

@@ -13,8 +13,10 @@ static struct image *image_create(struct images *images, const struct object *ob
 	if (image) {
 		image->images = images;
 		image->object = object;
-		image->symbols.demangle = !images->options.no_demangle;
+		image->symbols.demangle =
+			!images->options.no_demangle && object->kind == OBJECT_FILE;
 		image->symbols.no_memory = &images->no_memory;
+		image->stubs = image->symbols;
 		lock_init(&image->lock);
 	}
 	return image;
@@ -27,6 +29,7 @@ static void image_destroy(struct image *image)
 	lines_destroy(image->lines);
 	frames_deinit(&image->frames);
 	symbols_deinit(&image->symbols);
+	symbols_deinit(&image->stubs);
 	module_layout_deinit(&image->layout);
 	elf_file_deinit(&image->debug_file);
 	elf_file_deinit(&image->file);
@@ -87,7 +90,6 @@ static void load_perf_map(struct image *image)
 static void load_symbols(struct image *image)
 {
 	if (image->object->kind == OBJECT_ANONYMOUS) {
-		image->symbols.demangle = false;
 		load_perf_map(image);
 		return;
 	}
@@ -98,7 +100,7 @@ static void load_symbols(struct image *image)
 	    elf_section_of_type(image_debug_file(image), SHT_SYMTAB, &section))
 		named = image_debug_file(image);
 	add_elf_symbols(&image->symbols, named, file->type == ET_REL ? &image->layout : NULL);
-	add_plt_stubs(&image->symbols, file);
+	add_plt_stubs(&image->stubs, file, &image->symbols);
 }
 
 struct symbol_table *image_symbols(struct image *image)

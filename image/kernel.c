@@ -61,8 +61,7 @@ static bool try_kallsyms(struct image *image, const char *path)
 	CLEANUP(buffer_deinit) struct buffer text = { 0 };
 	if (!read_whole_file(image, path, &text))
 		return false;
-	struct symbol_table table = { .demangle = image->symbols.demangle,
-				      .no_memory = &image->images->no_memory };
+	struct symbol_table table = { .no_memory = &image->images->no_memory };
 	bool moved = add_kallsyms(&table, text.bytes, text.size, facts->kernel_symbol,
 				  facts->kernel_symbol_address);
 	int folder = (int)(lbasename(path) - path);

@@ -44,8 +44,10 @@ const struct symbol_choice *find_symbol(struct images *images, const struct loca
 		struct symbol_table *table = kernel_symbols(images, &bias);
 		return find_in(table, bias, address, start);
 	}
-	const struct symbol_choice *choice = find_in(
-		image_symbols(location->image), address - location->link_address, address, start);
+	uint64_t bias = address - location->link_address;
+	struct symbol_table *symbols = image_symbols(location->image);
+	const struct symbol_choice *choice = find_in(&location->image->stubs, bias, address, start)
+						     ?: find_in(symbols, bias, address, start);
 	if (choice || mapping->object->kind != OBJECT_MODULE)
 		return choice;
 	choice = find_in(kernel_kallsyms(images), 0, address, start);

@@ -11,11 +11,11 @@
 
 struct plt {
 	const struct elf_file *file;
-	struct symbol_table *table;
+	const struct symbol_table *symbols;
+	struct symbol_table *stubs;
 	struct table targets; /* names, by the address of their GOT slot */
 	Elf_Data *lazy_relocations;
 	uint64_t got; /* what %ebx points to in 32-bit code */
-	ARRAY(struct symbol) stubs;
 };
 
 static const char *ifunc_name(struct plt *plt, const GElf_Rela *relocation)
@@ -31,17 +31,17 @@ static const char *ifunc_name(struct plt *plt, const GElf_Rela *relocation)
 
 	/* The resolver has a plain symbol of its own, but callers know it by the IFUNC's name. */
 	size_t count;
-	const struct symbol *aliases = symbols_starting_at(plt->table, resolver, &count);
+	const struct symbol *aliases = symbols_starting_at(plt->symbols, resolver, &count);
 	const char *best = NULL;
 	for (size_t i = 0; i < count; i++)
 		if (aliases[i].kind == SYMBOL_IFUNC &&
 		    (!best || strspn(aliases[i].name, "_") < strspn(best, "_")))
 			best = aliases[i].name;
 	if (best)
-		return arena_string(&plt->table->names, best, strcspn(best, "@"));
+		return arena_string(&plt->stubs->names, best, strcspn(best, "@"));
 	char name[32];
 	snprintf(name, sizeof(name), "*ABS*+0x%" PRIx64, resolver);
-	return arena_string(&plt->table->names, name, strlen(name));
+	return arena_string(&plt->stubs->names, name, strlen(name));
 }
 
 static bool read_relocations(struct plt *plt, const struct section *section)
@@ -105,26 +105,24 @@ static uint64_t slot_of(const struct plt *plt, const uint8_t *stub, size_t size,
 	return 0;
 }
 
-static bool read_stubs(struct plt *plt, const struct section *section)
+static void read_stubs(struct plt *plt, const struct section *section)
 {
 	const uint8_t *bytes = elf_section_bytes(plt->file, section);
 	const GElf_Shdr *header = &section->header;
 	if (!bytes || header->sh_size < 8)
-		return true;
+		return;
 	/* sh_entsize is often 0 or 4. A short stub is a jump and a two-byte nop. */
 	size_t size = bytes[0] == 0xff && bytes[6] == 0x66 && bytes[7] == 0x90 ? 8 : 16;
 	for (uint64_t at = 0; at + size <= header->sh_size; at += size) {
 		uint64_t address = header->sh_addr + at;
 		const struct table_entry *target =
 			table_find(&plt->targets, slot_of(plt, bytes + at, size, address), 0);
-		if (target && !array_push(&plt->stubs, (struct symbol){ .start = address,
-									.size = size,
-									.name = target->pointer,
-									.binding = BINDING_FINAL,
-									.kind = SYMBOL_STUB }))
-			return false;
+		if (target)
+			symbols_add(plt->stubs, (struct symbol){ .start = address,
+								 .size = size,
+								 .name = target->pointer,
+								 .kind = SYMBOL_STUB });
 	}
-	return true;
 }
 
 static bool find_stubs(struct plt *plt)
@@ -138,21 +136,17 @@ static bool find_stubs(struct plt *plt)
 		    section.header.sh_flags & SHF_ALLOC && !read_relocations(plt, &section))
 			return false;
 	for (section = (struct section){ 0 }; elf_next_section(plt->file, &section);)
-		if ((strncmp(section.name, ".plt", 4) == 0 || strcmp(section.name, ".iplt") == 0) &&
-		    !read_stubs(plt, &section))
-			return false;
+		if (strncmp(section.name, ".plt", 4) == 0 || strcmp(section.name, ".iplt") == 0)
+			read_stubs(plt, &section);
 	return true;
 }
 
-void add_plt_stubs(struct symbol_table *table, const struct elf_file *file)
+void add_plt_stubs(struct symbol_table *table, const struct elf_file *file,
+		   const struct symbol_table *symbols)
 {
-	struct plt plt = { .file = file, .table = table };
+	struct plt plt = { .file = file, .symbols = symbols, .stubs = table };
 	if (!find_stubs(&plt))
 		*table->no_memory = true;
-	array_for_each(stub, &plt.stubs)
-		symbols_add(table, *stub);
-	if (plt.stubs.count)
-		symbols_sort(table);
-	array_deinit(&plt.stubs);
+	symbols_sort(table);
 	table_deinit(&plt.targets);
 }

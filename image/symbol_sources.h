@@ -10,8 +10,9 @@ struct module_layout;
 void add_elf_symbols(struct symbol_table *table, const struct elf_file *file,
 		     const struct module_layout *layout);
 
-/* Names the PLT's stubs. The table has the file's symbols already, to name IFUNCs by. */
-void add_plt_stubs(struct symbol_table *table, const struct elf_file *file);
+/* Names the PLT's stubs. The file's `symbols` give the names of its IFUNCs. */
+void add_plt_stubs(struct symbol_table *table, const struct elf_file *file,
+		   const struct symbol_table *symbols);
 
 /*
  * `reference` is a symbol that was at `address` when the recording was made, or NULL. The list may

@@ -1,13 +1,36 @@
 #include "image/symbols.h"
 
+#include <ctype.h>
 #include <libiberty/demangle.h>
 
 #include "image/sort.h"
 
 #define PAGE_SIZE UINT64_C(4096)
 
+/* camlList__map_12 is List.map_12, and $2b is a plus sign. */
+static char *demangle_ocaml(const char *name)
+{
+	char *plain = malloc(strlen(name) + 1), *out = plain;
+	for (const char *in = name + strlen("caml"); plain && *in; in++) {
+		if (in[0] == '_' && in[1] == '_') {
+			*out++ = '.';
+			in++;
+		} else if (in[0] == '$' && isxdigit((uint8_t)in[1]) && isxdigit((uint8_t)in[2])) {
+			*out++ = (char)strtoul((char[]){ in[1], in[2], 0 }, NULL, 16);
+			in += 2;
+		} else {
+			*out++ = *in;
+		}
+	}
+	if (plain)
+		*out = '\0';
+	return plain;
+}
+
 char *demangle(const char *name)
 {
+	if (strncmp(name, "caml", 4) == 0 && name[4] >= 'A' && name[4] <= 'Z')
+		return demangle_ocaml(name);
 	return name[0] == '_' ? cplus_demangle(name, DMGL_AUTO) : NULL;
 }
 

@@ -86,6 +86,11 @@ static bool read_kallsyms_entry(struct cursor *in, struct kallsyms_entry *entry)
 	return cursor_left(&entry->name);
 }
 
+static enum binding binding_of(char type)
+{
+	return type == 'W' ? BINDING_WEAK : type >= 'a' ? BINDING_LOCAL : BINDING_GLOBAL;
+}
+
 static uint64_t find_shift(struct cursor in, const char *reference, uint64_t address)
 {
 	struct kallsyms_entry entry;
@@ -108,7 +113,7 @@ uint64_t add_kallsyms(struct symbol_table *table, const char *text, size_t size,
 		    !(shift && entry.in_module))
 			symbols_add(table, (struct symbol){ .start = entry.address + shift,
 							    .name = copy_name(table, &entry.name),
-							    .binding = BINDING_FINAL });
+							    .binding = binding_of(entry.type) });
 	}
 	symbols_sort(table);
 	array_for_each(symbol, &table->symbols)
