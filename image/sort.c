@@ -3,51 +3,48 @@
 #define DIGIT_BITS 11
 #define DIGITS (1U << DIGIT_BITS)
 
-struct key {
-	uint64_t value;
-	size_t index;
-};
-
-static void sort_by_digit(const struct key *from, struct key *to, size_t count, unsigned shift)
+static void sort_by_digit(const uint8_t *from, uint8_t *to, size_t size, size_t item_size,
+			  unsigned shift)
 {
 	size_t places[DIGITS] = { 0 };
-	for (size_t i = 0; i < count; i++)
-		places[(from[i].value >> shift) % DIGITS]++;
+	for (size_t at = 0; at < size; at += item_size)
+		places[(load_u64(from + at) >> shift) % DIGITS] += item_size;
 	for (size_t digit = 0, place = 0; digit < DIGITS; digit++) {
-		size_t keys = places[digit];
+		size_t share = places[digit];
 		places[digit] = place;
-		place += keys;
+		place += share;
 	}
-	for (size_t i = 0; i < count; i++)
-		to[places[(from[i].value >> shift) % DIGITS]++] = from[i];
+	for (size_t at = 0; at < size; at += item_size) {
+		size_t *place = &places[(load_u64(from + at) >> shift) % DIGITS];
+		memcpy(to + *place, from + at, item_size);
+		*place += item_size;
+	}
 }
 
 bool sort_by_first_word(void *items, size_t count, size_t item_size)
 {
-	if (count < 2)
-		return true;
-	AUTO_FREE struct key *both = calloc(2 * count, sizeof(*both));
-	AUTO_FREE uint8_t *original = malloc(count * item_size);
-	if (!both || !original)
-		return false;
-	memcpy(original, items, count * item_size);
-
-	struct key *keys = both, *spare = both + count;
+	uint8_t *from = items;
+	size_t size = count * item_size;
 	uint64_t varying = 0;
-	for (size_t i = 0; i < count; i++) {
-		keys[i] = (struct key){ load_u64(original + i * item_size), i };
-		varying |= keys[i].value ^ keys[0].value;
+	bool sorted = true;
+	for (size_t at = item_size; at < size; at += item_size) {
+		varying |= load_u64(from + at) ^ load_u64(from);
+		sorted &= load_u64(from + at - item_size) <= load_u64(from + at);
 	}
+	if (sorted)
+		return true;
+
+	AUTO_FREE uint8_t *spare = malloc(size);
+	if (!spare)
+		return false;
 	while (varying) {
 		unsigned shift = __builtin_ctzll(varying);
 		varying &= ~((uint64_t)(DIGITS - 1) << shift);
-		sort_by_digit(keys, spare, count, shift);
-		struct key *sorted = spare;
-		spare = keys;
-		keys = sorted;
+		uint8_t *to = from == spare ? items : spare;
+		sort_by_digit(from, to, size, item_size, shift);
+		from = to;
 	}
-	for (size_t i = 0; i < count; i++)
-		memcpy((uint8_t *)items + i * item_size, original + keys[i].index * item_size,
-		       item_size);
+	if (from == spare)
+		memcpy(items, spare, size);
 	return true;
 }

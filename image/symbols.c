@@ -72,7 +72,8 @@ static void link_to_outer(struct symbol *symbols, size_t count)
 
 void symbols_sort(struct symbol_table *table)
 {
-	if (!sort_by_address(&table->symbols)) {
+	table->choices = calloc(table->symbols.count + 1, sizeof(*table->choices));
+	if (!table->choices || !sort_by_address(&table->symbols)) {
 		*table->no_memory = true;
 		table->symbols.count = 0;
 	}
@@ -82,8 +83,9 @@ void symbols_sort(struct symbol_table *table)
 
 void symbols_deinit(struct symbol_table *table)
 {
-	array_for_each(symbol, &table->symbols)
-		free(atomic_load_explicit(&symbol->choice, memory_order_relaxed));
+	for (size_t i = 0; table->choices && i < table->symbols.count; i++)
+		free(table->choices[i]);
+	free(TAKE(table->choices));
 	array_deinit(&table->symbols);
 	arena_deinit(&table->names);
 }
@@ -118,9 +120,9 @@ static bool is_better(const struct symbol_choice *later, const struct symbol_cho
 	return order ? order > 0 : is_system_call_alias(earlier->name);
 }
 
-static NO_INLINE struct symbol_choice *choose(struct symbol_table *table, struct symbol *last)
+static NO_INLINE struct symbol_choice *choose(struct symbol_table *table, size_t index)
 {
-	const struct symbol *first = last;
+	const struct symbol *last = &table->symbols.items[index], *first = last;
 	while (first->binding != BINDING_FINAL && first > table->symbols.items &&
 	       first[-1].start == last->start)
 		first--;
@@ -138,20 +140,22 @@ static NO_INLINE struct symbol_choice *choose(struct symbol_table *table, struct
 		}
 	}
 	struct symbol_choice *other = NULL;
-	return atomic_compare_exchange_strong(&last->choice, &other, best) ? TAKE(best) : other;
+	return atomic_compare_exchange_strong(&table->choices[index], &other, best) ? TAKE(best)
+										    : other;
 }
 
 const struct symbol_choice *symbols_find(struct symbol_table *table, uint64_t address)
 {
-	struct symbol *symbols = table->symbols.items;
+	const struct symbol *symbols = table->symbols.items;
 	size_t count = table->symbols.count;
 	size_t after = PARTITION_POINT(i, count, symbols[i].start <= address);
 	for (; after; after = symbols[after - 1].outer) {
-		struct symbol *last = &symbols[after - 1];
-		while (last + 1 < symbols + count && last[1].start == last->start)
+		size_t last = after - 1;
+		while (last + 1 < count && symbols[last + 1].start == symbols[last].start)
 			last++;
-		const struct symbol_choice *choice = last->choice ?: choose(table, last);
-		if (!choice || address - last->start < choice->symbol->size)
+		const struct symbol_choice *choice = table->choices[last];
+		choice = choice ?: choose(table, last);
+		if (!choice || address - symbols[last].start < choice->symbol->size)
 			return choice;
 	}
 	return NULL;

@@ -30,7 +30,6 @@ struct symbol {
 	uint8_t binding, kind;
 	uint8_t source; /* which of a file's tables it came from */
 	uint32_t outer; /* 1 + the index of the nearest earlier symbol that reaches past `start` */
-	struct symbol_choice *_Atomic choice; /* kept in the last of an address's aliases */
 };
 
 /* The alias that stands for an address. */
@@ -41,13 +40,14 @@ struct symbol_choice {
 
 struct symbol_table {
 	ARRAY(struct symbol) symbols;
+	struct symbol_choice *_Atomic *choices; /* at the index of the last of some aliases */
 	struct arena names;
 	bool demangle;
 	atomic_bool *no_memory; /* is set where memory ran out */
 };
 
 void symbols_add(struct symbol_table *table, struct symbol symbol);
-/* Call this after adding and before looking up. */
+/* Call this once, after adding and before looking up. */
 void symbols_sort(struct symbol_table *table);
 void symbols_deinit(struct symbol_table *table);
 
