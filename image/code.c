@@ -196,13 +196,13 @@ bool images_code(struct images *images, const struct ptsynth_context *context, u
 	const struct mapping *mapping = in_kernel ? space_find(context->pokes, address) : NULL;
 	if (!mapping) {
 		if (in_kernel)
-			space_narrow_to_hole(context->pokes, address, &range.start, &range.end);
+			space_hole(context->pokes, address, &range.start, &range.end);
 		mapping = space_find(context_space(context, address), address);
 	}
 	if (!mapping) {
 		if (!in_kernel)
 			return false;
-		space_narrow_to_hole(context->kernel, address, &range.start, &range.end);
+		space_hole(context->kernel, address, &range.start, &range.end);
 		return span_from_kcore(images, NULL, range, address, span) ||
 		       span_from_vmlinux(images, range, address, span);
 	}

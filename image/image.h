@@ -48,6 +48,7 @@ struct image {
  */
 struct kernel {
 	struct image *image; /* whose `file` is vmlinux */
+	const struct mapping *mapping;
 	uint64_t bias; /* from the addresses in vmlinux to those at run time */
 	struct symbol_table kallsyms; /* at run-time addresses */
 	struct elf_file kcore;

@@ -175,7 +175,8 @@ static bool images_init(struct images *images, const struct image_options *optio
 	copy_options(images, options);
 	timeline_objects(timeline, &images->object_count);
 	images->by_object = calloc(images->object_count + 1, sizeof(*images->by_object));
-	kernel->image = image_create(images, timeline_kernel(timeline));
+	kernel->mapping = timeline_kernel(timeline);
+	kernel->image = image_create(images, kernel->mapping->object);
 	if (!images->by_object || !kernel->image || images->no_memory)
 		return error_no_memory(error);
 	return check_named_files(images, error);

@@ -7,28 +7,28 @@
 #include "image/search.h"
 #include "image/symbol_sources.h"
 
+/* perf records where one symbol was, so that the others can be placed. */
 static void load_bias(struct image *image)
 {
-	const struct recording_facts *facts = &image->images->recording->facts;
 	struct kernel *kernel = &image->images->kernel;
 	struct section section;
 	struct elf_symbols symbols = { 0 };
 	const struct elf_file *file = image_file(image);
-	if (!facts->kernel_symbol || !facts->kernel_symbol_address || !file->elf)
+	if (!image->object->symbol || !kernel->mapping->offset || !file->elf)
 		return;
 	if (elf_section_of_type(file, SHT_SYMTAB, &section))
 		elf_symbols_init(&symbols, file, &section);
 	for (size_t i = 1; i < symbols.count; i++) {
 		GElf_Sym symbol;
 		const char *name = elf_symbol(&symbols, i, &symbol);
-		if (name && strcmp(name, facts->kernel_symbol) == 0) {
-			kernel->bias = facts->kernel_symbol_address - symbol.st_value;
+		if (name && strcmp(name, image->object->symbol) == 0) {
+			kernel->bias = kernel->mapping->offset - symbol.st_value;
 			return;
 		}
 	}
 	/* A vmlinux taken out of a bzImage has no symbols. On x86, _text begins its code. */
 	if (elf_section_named(file, ".text", &section))
-		kernel->bias = facts->kernel_symbol_address - section.header.sh_addr;
+		kernel->bias = kernel->mapping->offset - section.header.sh_addr;
 }
 
 uint64_t kernel_bias(struct images *images)
@@ -56,14 +56,13 @@ static bool open_kcore(struct image *image, const char *path)
  */
 static bool try_kallsyms(struct image *image, const char *path)
 {
-	const struct recording_facts *facts = &image->images->recording->facts;
 	struct kernel *kernel = &image->images->kernel;
 	CLEANUP(buffer_deinit) struct buffer text = { 0 };
 	if (!read_whole_file(image, path, &text))
 		return false;
 	struct symbol_table table = { .no_memory = &image->images->no_memory };
-	bool moved = add_kallsyms(&table, text.bytes, text.size, facts->kernel_symbol,
-				  facts->kernel_symbol_address);
+	bool moved = add_kallsyms(&table, text.bytes, text.size, image->object->symbol,
+				  kernel->mapping->offset);
 	int folder = (int)(lbasename(path) - path);
 	bool whole = table.symbols.count && !moved &&
 		     open_kcore(image, image_path(image, "%.*skcore", folder, path));
