@@ -5,6 +5,7 @@
 #include "base/arena.h"
 #include "base/array.h"
 #include "base/table.h"
+#include "recording/format.h"
 
 #define MAX_INLINE_DEPTH 64
 /* --branch-history folds loops of up to so many branches. */
@@ -241,10 +242,9 @@ static const struct ptsynth_context *context_under(const struct ptsynth_sample *
 						   uint64_t marker, uint64_t address)
 {
 	static const struct ptsynth_context nowhere = { .pid = -1, .tid = -1, .comm = "" };
-	const uint64_t user_deferred = -640;
 	bool fits = is_kernel_address(address)
 			    ? marker == PERF_CONTEXT_KERNEL
-			    : marker == PERF_CONTEXT_USER || marker == user_deferred;
+			    : marker == PERF_CONTEXT_USER || marker == CONTEXT_USER_DEFERRED;
 	return likely(fits) ? sample->context : &nowhere;
 }
 

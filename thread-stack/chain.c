@@ -57,7 +57,11 @@ size_t thread_callchain(const struct thread *thread, const struct chain_request 
 	const struct chain_request wanted = *request;
 	struct chain_writer out = { &wanted, words, inferred };
 	size_t depth = wanted.recorded ? depth_at_interrupt(&stack, wanted.ip) : stack.frames.count;
-	for (bool room = write_address(&out, wanted.ip, false); room && depth--;) {
+	/* In a traced kernel, a thread waits inside its innermost call, which is then the leaf. */
+	uint64_t leaf = wanted.ip;
+	if (!leaf && thread->absence.kind >= ABSENCE_KERNEL)
+		leaf = thread->absence.resume;
+	for (bool room = !leaf || write_address(&out, leaf, false); room && depth--;) {
 		const struct stack_frame *frame = &stack.frames.items[depth];
 		if (likely(!frame_is_hidden(frame)))
 			room = write_address(&out, frame->address,

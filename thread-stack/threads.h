@@ -72,7 +72,7 @@ size_t thread_branches_before(const struct thread *thread, uint64_t ip,
 			      struct ptsynth_branch *branches, size_t capacity);
 
 struct chain_request {
-	uint64_t ip;
+	uint64_t ip; /* 0 for a thread that is off its CPU: where it will go on */
 	uint32_t capacity; /* in words, markers included */
 	bool no_user, no_kernel;
 	bool recorded; /* the kernel took the sample: leave out the frames that it did so in */

@@ -135,11 +135,14 @@ static void start_new_stack(struct thread *thread, bool from_its_root)
 static void leap_elsewhere(struct thread *thread, const struct branch *branch)
 {
 	enum code_role role = code_role(&thread->code, branch->to);
-	if (role == CODE_SIGNAL_RETURN) {
+	bool returns = branch->flags & PTSYNTH_FLAG_RETURN;
+	/* An epilogue may load the stack pointer too, after an array of variable length. */
+	if (role == CODE_SIGNAL_RETURN ||
+	    (returns && role != CODE_ENTRY && !stack_top(&thread->stack))) {
 		thread_return(thread, branch);
 		return;
 	}
-	if (!(branch->flags & PTSYNTH_FLAG_RETURN)) {
+	if (!returns) {
 		/* The dynamic linker's resolver restores the stack pointer for its tail call. */
 		bool from_fragment = code_role(&thread->code, branch->from) == CODE_FRAGMENT;
 		if (role == CODE_ENTRY && (from_fragment || branch->trick == TRICK_POPPED_TARGET))
