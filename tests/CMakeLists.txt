@@ -7,7 +7,7 @@ foreach(source ${unit_tests})
 	get_filename_component(name ${source} NAME_WE)
 	add_executable(${name} ${source})
 	set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
-	target_link_libraries(${name} ptsynth_core ptsynth_writer ${PTSYNTH_LIBRARY_cmocka})
+	target_link_libraries(${name} ptsynth_core ptsynth_hardware ${PTSYNTH_LIBRARY_cmocka})
 	add_test(NAME unit/${name} COMMAND ${name})
 endforeach()
 

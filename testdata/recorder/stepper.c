@@ -141,8 +141,10 @@ static void handle_exec(struct stepper *stepper, struct traced_thread *thread)
 {
 	/* A thread that execs takes over its leader's id, and is never heard of again. */
 	pid_t former = event_message(thread->tid);
-	if (former && former != thread->tid)
+	if (former && former != thread->tid) {
 		post_status(stepper, thread_with(stepper, former), 0);
+		scheduler_log(&stepper->scheduler, &thread->task, RUN_INTERRUPT, KERNEL_TICKS);
+	}
 	set_process(thread, process_create(thread->tid, NULL));
 	thread->place = THREAD_IN_SYSTEM_CALL;
 	thread->system_call = SYS_execve;
