@@ -197,11 +197,16 @@ static bool add_source(struct resolver *resolver, struct site *site, const struc
 	return true;
 }
 
+static bool is_excluded(const struct callchain_options *options, uint64_t address)
+{
+	return is_kernel_address(address) ? options->no_kernel : options->no_user;
+}
+
 /* Every frame comes through here, the innermost first, whatever recorded it. */
 static ALWAYS_INLINE void add_address(struct resolver *resolver, struct step step)
 {
 	const struct callchain_options *options = &resolver->options;
-	if (is_kernel_address(step.address) ? options->no_kernel : options->no_user)
+	if (is_excluded(options, step.address))
 		return;
 	struct site *site = site_at(resolver, step.context, step.address);
 	if (unlikely(!site)) {
@@ -257,13 +262,15 @@ static void add_words(struct resolver *resolver, const struct ptsynth_sample *sa
 	if (resolver->options.caller_first) {
 		size_t count = 0;
 		for (size_t i = 0; i < size; i++)
-			count += !is_marker(words[i]);
+			count += !is_marker(words[i]) && !is_excluded(&resolver->options, words[i]);
 		skipped = MAX(skipped, count - MIN(count, limit));
 	}
 	uint64_t marker = PERF_CONTEXT_USER;
 	for (size_t i = 0; i < size && limit; i++) {
 		if (is_marker(words[i])) {
 			marker = words[i];
+		} else if (is_excluded(&resolver->options, words[i])) {
+			continue;
 		} else if (skipped) {
 			skipped--;
 		} else {
@@ -342,9 +349,9 @@ static size_t add_branch_history(struct resolver *resolver, const struct ptsynth
 	size_t covered = 0;
 	for (size_t word = 0, at = 0; word < sample->callchain_size; word++) {
 		uint64_t address = sample->callchain[word];
-		if (is_marker(address))
+		if (is_marker(address) || is_excluded(&resolver->options, address))
 			continue;
-		if (covered) {
+		if (address != sample->ip || covered) {
 			while (at < count && address - branches[at].from - 1 >= 8)
 				at++;
 			if (at++ >= count)
