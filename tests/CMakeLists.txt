@@ -8,8 +8,20 @@ foreach(source ${unit_tests})
 	add_executable(${name} ${source})
 	set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 	target_link_libraries(${name} ptsynth_core ptsynth_hardware ${PTSYNTH_LIBRARY_cmocka})
+	target_compile_definitions(${name} PRIVATE PTSYNTH_SOURCE="${PROJECT_SOURCE_DIR}")
 	add_test(NAME unit/${name} COMMAND ${name})
 endforeach()
+
+foreach(function malloc calloc realloc aligned_alloc strdup strndup)
+	target_link_options(allocation_test PRIVATE LINKER:--wrap=${function})
+endforeach()
+
+# The command again, on the shared library: this links only while it keeps to the public API.
+add_executable(ptsynth_client ../base/arena.c ../base/array.c ../base/buffer.c ../base/error.c
+	../base/suggest.c ../output/escape.c)
+set_target_properties(ptsynth_client PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+target_include_directories(ptsynth_client PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(ptsynth_client ptsynth_cli ptsynth::ptsynth Threads::Threads)
 
 file(GLOB cli_tests CONFIGURE_DEPENDS cli/test_*.py)
 foreach(source ${cli_tests})

@@ -1,0 +1,136 @@
+/*
+ * Makes one allocation fail, each time a later one. The library must then report it, or give the
+ * right result all the same. The linker's --wrap sends the library's allocations here.
+ * PTSYNTH_EVERY_ALLOCATION=1 leaves none out, and takes minutes.
+ */
+#include <errno.h>
+#include <stdatomic.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/table.h"
+#include "ptsynth/ptsynth.h"
+#include "tests/unit/test.h"
+
+#define DEMO PTSYNTH_SOURCE "/testdata/demo"
+
+static atomic_long allocations, doomed;
+
+#define WRAP(type, name, parameters, ...)                  \
+	type __real_##name parameters;                     \
+	type __wrap_##name parameters;                     \
+	type __wrap_##name parameters                      \
+	{                                                  \
+		if (++allocations != doomed)               \
+			return __real_##name(__VA_ARGS__); \
+		errno = ENOMEM;                            \
+		return NULL;                               \
+	}
+
+WRAP(void *, malloc, (size_t size), size)
+WRAP(void *, calloc, (size_t count, size_t size), count, size)
+WRAP(void *, realloc, (void *old, size_t size), old, size)
+WRAP(void *, aligned_alloc, (size_t alignment, size_t size), alignment, size)
+WRAP(char *, strdup, (const char *text), text)
+WRAP(char *, strndup, (const char *text, size_t size), text, size)
+
+struct job {
+	const char *format, *itrace;
+	uint32_t workers;
+};
+
+static bool pull(struct ptsynth *trace, const struct ptsynth_options *options, int out,
+		 struct ptsynth_error *error)
+{
+	if (!ptsynth_start(trace, options, error))
+		return false;
+	uint64_t hash = 0;
+	for (const struct ptsynth_sample *sample; (sample = ptsynth_next(trace, error));) {
+		hash = hash_words(hash, ptsynth_resolve(trace, sample, sample->ip)->line);
+		for (const struct ptsynth_frame *frame = ptsynth_callchain(trace, sample); frame;
+		     frame = frame->next)
+			hash = hash_words(hash + frame->address, frame->function[0]);
+	}
+	return error->status == PTSYNTH_OK && write(out, &hash, sizeof(hash)) > 0;
+}
+
+static bool act(const struct job *job, struct ptsynth *trace, int out, struct ptsynth_error *error)
+{
+	struct ptsynth_options options = { sizeof(options), job->itrace, .workers = job->workers,
+					   .cpus = "0-1" };
+	struct ptsynth_output output = { sizeof(output), .descriptor = out };
+	if (strcmp(job->format, "info") == 0)
+		return ptsynth_info(trace, &output, job->workers, error);
+	if (strcmp(job->format, "dump") == 0)
+		return ptsynth_dump(trace, &output, error);
+	if (strcmp(job->format, "pull") == 0) {
+		options.lines = options.off_cpu = true;
+		return pull(trace, &options, out, error);
+	}
+	output.format = job->format;
+	output.binary = strstr("autofdo llvm bolt", job->format) ? DEMO "/raytracer" : NULL;
+	struct ptsynth_writer *writer = ptsynth_writer_create(&output, &options, error);
+	bool written = writer && ptsynth_write(writer, trace, error) &&
+		       ptsynth_writer_finish(writer, error);
+	ptsynth_writer_destroy(writer);
+	return written;
+}
+
+/* The hash of the output, or 0 if the job failed. */
+static uint64_t attempt(const struct job *job, long failing, struct ptsynth_error *error)
+{
+	static const struct ptsynth_input input = { sizeof(input), .symfs = DEMO };
+	CLEANUP(close_descriptor) int out = memfd_create("output", 0);
+	allocations = 0;
+	doomed = failing;
+	struct ptsynth *trace = ptsynth_open(DEMO "/demo.data", &input, error);
+	bool done = trace && act(job, trace, out, error);
+	ptsynth_close(trace);
+	doomed = 0;
+
+	CLEANUP(mapped_file_deinit) struct mapped_file file;
+	assert_true(mapped_file_init_from(&file, out, &(struct error){ 0 }));
+	return done ? hash_bytes(file.bytes, file.size) : 0;
+}
+
+static void survives(void **state)
+{
+	enum {
+		ATTEMPTS = 40
+	};
+	const struct job *job = *state;
+	struct ptsynth_error error;
+	uint64_t expected = attempt(job, 0, &error);
+	assert_string_equal(error.message, "");
+	long count = allocations, reported = 0;
+	long step = getenv("PTSYNTH_EVERY_ALLOCATION") ? 1 : 1 + count / ATTEMPTS;
+	for (long failing = 1 + count % step; failing <= count; failing += step) {
+		uint64_t result = attempt(job, failing, &error);
+		if (result ? result != expected : error.status != PTSYNTH_ERROR_MEMORY)
+			fail_msg("allocation %ld: %s", failing,
+				 result ? "other output" : error.message);
+		reported += !result;
+	}
+	assert_true(reported > 0);
+}
+
+#define JOB(format, ...)                                    \
+	{                                                   \
+		format, survives, NULL, NULL, &(struct job) \
+		{                                           \
+			format, __VA_ARGS__                 \
+		}                                           \
+	}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		JOB("pull", "i5003iogl", 1), JOB("text", NULL, 2),     JOB("jsonl", NULL, 1),
+		JOB("perf", NULL, 1),	     JOB("folded", NULL, 2),   JOB("svg", NULL, 1),
+		JOB("pprof", NULL, 1),	     JOB("timeline", NULL, 1), JOB("autofdo", NULL, 1),
+		JOB("llvm", NULL, 1),	     JOB("bolt", NULL, 1),     JOB("info", NULL, 1),
+		JOB("dump", NULL, 1),
+	};
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
