@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <libelf.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include "testdata/recorder/fail.h"
 #include "testdata/recorder/process.h"
@@ -19,6 +20,15 @@ static void close_output(FILE *file, const char *path)
 {
 	if (file && (ferror(file) | fclose(file)))
 		err(EXIT_FAILURE, "%s", path);
+}
+
+/* Stepping is slow, so find out first whether its result can be kept. */
+static void check_writable(const char *path)
+{
+	bool existed = !access(path, F_OK);
+	close_output(open_output(path, "ae"), path);
+	if (!existed)
+		unlink(path);
 }
 
 static bool ran_in_vdso(const struct run *run)
@@ -70,8 +80,7 @@ int main(int count, char **arguments)
 	options.symfs = root;
 	elf_version(EV_CURRENT);
 
-	/* Stepping is slow, so find out first whether its results can be kept. */
-	close_output(open_output(options.output, "ae"), options.output);
+	check_writable(options.output);
 	FILE *instructions = open_output(options.instructions_path, "we");
 	FILE *stacks = open_output(options.stacks_path, "we");
 
