@@ -11,15 +11,18 @@
 
 /* clang-format off */
 static const struct command_option input[] = {
-	{ "input", 'i', "FILE", set_input, 0, "the same as FILE; - is standard input" },
-	{ "symfs", 0, "DIR", set_text, AT(input.symfs), "look for the traced programs under DIR" },
+	{ "input", 'i', "FILE", set_input,
+	  .summary = "the same as FILE; - is standard input" },
+	{ "symfs", 0, "DIR", set_text, AT(input.symfs),
+	  .summary = "look for the traced programs under DIR" },
 	{ "buildid-dir", 0, "DIR", set_text, AT(input.build_id_directory) },
 	{ "vmlinux", 'k', "FILE", set_text, AT(input.vmlinux) },
 	{ "kallsyms", 0, "FILE", set_text, AT(input.kallsyms) },
 	{ "demangle", 0, NULL, set_false, AT(input.no_demangle) },
 	{ "no-demangle", 0, FLAG(input.no_demangle) },
 	{ "force", 'f', NULL, set_nothing },
-	{ "raw", 0, FLAG(input.raw), "FILE is bare packets, and these say what ran:" },
+	{ "raw", 0, FLAG(input.raw),
+	  .summary = "FILE is bare packets, and these say what ran:" },
 	{ "elf", 0, "FILE[:BASE]", set_elf },
 	{ "code", 0, "FILE:ADDRESS", set_code },
 	{ "cpu-model", 0, "F/M[/S]", set_cpu_model },
@@ -30,10 +33,11 @@ static const struct command_option input[] = {
 };
 
 static const struct command_option samples[] = {
-	{ "itrace", 0, "[=LETTERS]", set_itrace, 0,
-	  "i1000i, i10us instructions; b branches; c calls; r returns;\n"
-	  "o PEBS; g callchains; l last branches; e gaps" },
-	{ "time", 0, "START,END", set_spans, AT(options.time), "in seconds, or a share such as 10%/2" },
+	{ "itrace", 0, "[=LETTERS]", set_itrace,
+	  .summary = "i1000i, i10us instructions; b branches; c calls; r returns;\n"
+		     "o PEBS; g callchains; l last branches; e gaps" },
+	{ "time", 0, "START,END", set_spans, AT(options.time),
+	  .summary = "in seconds, or a share such as 10%/2" },
 	{ "cpu", 'C', "LIST", set_list, AT(options.cpus) },
 	{ "pid", 0, "LIST", set_list, AT(options.pids) },
 	{ "tid", 0, "LIST", set_list, AT(options.tids) },
@@ -62,10 +66,11 @@ static const struct command_option callchains[] = {
 };
 
 static const struct command_option output[] = {
-	{ "output", 'o', "FILE", set_output, 0, "its ending chooses the format", ALL },
-	{ "format", 0, "NAME", set_text, AT(output.format),
-	  "text perf jsonl folded svg pprof timeline autofdo llvm bolt", ALL },
-	{ "fields", 'F', "LIST", set_fields, 0, "of the text: comm,tid,ip,sym or +flags or -period" },
+	{ "output", 'o', "FILE", set_output, 0, ALL, "its ending chooses the format" },
+	{ "format", 0, "NAME", set_text, AT(output.format), ALL,
+	  "text perf jsonl folded svg pprof timeline autofdo llvm bolt" },
+	{ "fields", 'F', "LIST", set_fields,
+	  .summary = "of the text: comm,tid,ip,sym or +flags or -period" },
 	{ "ns", 0, FLAG(output.nanoseconds) },
 	{ "call-trace", 0, FLAG(output.call_trace) },
 	{ "call-ret-trace", 0, FLAG(output.call_ret_trace) },
@@ -79,13 +84,15 @@ static const struct command_option output[] = {
 	{ "zstd", 0, "[=LEVEL]", set_zstd },
 	{ "min-duration", 0, "TIME", set_text, AT(output.min_duration) },
 	{ "max-size", 0, "BYTES", set_bytes, AT(output.max_size) },
-	{ "json", 0, NULL, set_json, 0, NULL, INFO },
+	{ "json", 0, NULL, set_json, 0, INFO },
 	{ 0 },
 };
 
 static const struct command_option running[] = {
-	{ "jobs", 'j', "N", set_count, AT(options.workers), "workers; by default one for each core" },
-	{ "strict", 0, FLAG(strict), "exit with status 3 if the trace has gaps" },
+	{ "jobs", 'j', "N", set_count, AT(options.workers),
+	  .summary = "workers; by default one for each core" },
+	{ "strict", 0, FLAG(strict),
+	  .summary = "exit with status 3 if the trace has gaps" },
 	{ "quiet", 'q', FLAG(quiet) },
 	{ "stats", 0, FLAG(stats) },
 	{ "job-size", 0, "BYTES", set_job_size },

@@ -15,9 +15,9 @@ struct command_option {
 	char letter;
 	const char *value; /* its name in --help; NULL if there is none, and "[=...]" if optional */
 	option_setter *set;
-	size_t member; /* an offset in struct command */
-	const char *summary; /* else --help only names the option */
+	unsigned member; /* an offset in struct command */
 	unsigned more_actions; /* BIT() of each that takes it, besides those of its group */
+	const char *summary; /* else --help only names the option */
 };
 
 struct option_group {
