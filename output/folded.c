@@ -53,7 +53,7 @@ static void write_line(struct writer *writer, const struct outline_line *line)
 	writer->stack.size = writer->stack_sizes[line->depth];
 	if (line->depth)
 		buffer_char(&writer->stack, ';');
-	buffer_append(&writer->stack, writer->names.bytes + name[0], name[1] - name[0]);
+	buffer_append(&writer->stack, buffer_text(&writer->names) + name[0], name[1] - name[0]);
 	writer->stack_sizes[line->depth + 1] = writer->stack.size;
 	writer->out.failed |= writer->stack.failed;
 	if (!line->self)

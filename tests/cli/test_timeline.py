@@ -1,0 +1,148 @@
+"""The timeline format, held against the recorder's truth and loaded into speedscope."""
+
+import json
+import re
+from collections import Counter, defaultdict
+from typing import NamedTuple
+
+import consumers
+import recorder
+import support
+from support import ptsynth
+
+
+class Slice(NamedTuple):
+    start: int
+    end: int
+    stack: tuple
+    instructions: int
+
+    @property
+    def name(self):
+        return self.stack[-1]
+
+
+class Timeline:
+    """Reading one checks that its slices nest strictly."""
+
+    def __init__(self, *arguments):
+        text = ptsynth(*arguments, "--format=timeline", text=False).stdout
+        self.size = len(text)
+        events = json.loads(text)["traceEvents"]
+        self.clock = events[0]["args"]
+        self.instants = [event for event in events if event["ph"] == "i"]
+        self.threads = {e["tid"]: e["args"]["name"] for e in events if e["name"] == "thread_name"}
+        self.slices = []
+        stacks = defaultdict(list)
+        for event in sorted((e for e in events if e["ph"] == "X"), key=lambda e: e["ts"]):
+            start, end = round(event["ts"] * 1000), round((event["ts"] + event["dur"]) * 1000)
+            stack = stacks[event["tid"]]
+            while stack and stack[-1].end < start:
+                stack.pop()
+            assert 0 <= start < end and event["tid"] in self.threads, event
+            assert not stack or stack[-1].start < start and end < stack[-1].end, event
+            names = (stack[-1].stack if stack else ()) + (event["name"],)
+            stack.append(Slice(start, end, names, event.get("args", {}).get("instructions", 0)))
+            self.slices.append(stack[-1])
+
+    def named(self, name):
+        return [item for item in self.slices if item.name == name]
+
+
+class Calls(consumers.RecordedCase):
+    def calls_of(self, function):
+        entry = self.functions[function].start + self.bias
+        return [step for step in self.made.steps if step.ip == entry]
+
+    def assert_calls_are_true(self, timeline):
+        for function in ("main", "survey", "collatz", "fibonacci", "compare", "conclude"):
+            self.assertEqual(len(timeline.named(function)), len(self.calls_of(function)), function)
+        for leaf in ("collatz", "compare"):
+            counted = sum(item.instructions for item in timeline.named(leaf))
+            self.assertEqual(counted, len(self.steps_in(leaf)))
+        self.assertEqual(timeline.named("main")[0].instructions, len(self.made.steps))
+        self.assertEqual(
+            {i.stack for i in timeline.named("collatz")}, {("main", "survey", "collatz")}
+        )
+
+    def test_a_slice_for_each_call_at_its_time(self):
+        timeline = Timeline(self.data)
+        self.assert_calls_are_true(timeline)
+        self.assertEqual(list(timeline.threads.values()), ["program"])
+        origin = int(timeline.clock["origin"])
+        for item, call in zip(timeline.named("survey"), self.calls_of("survey")):
+            self.assertAlmostEqual(origin + item.start, call.time, delta=1000)
+
+    def test_calls_between_two_timestamps_are_spread_by_instructions(self):
+        coarse = recorder.record(self.program, "--no-mtc", "--time-slice=1M", name="coarse")
+        calls = Timeline(coarse.data).named("collatz")
+        paces = [(item.end - item.start) / item.instructions for item in calls]
+        self.assertLess(max(paces), 2 * min(paces))
+
+    def test_without_time_an_instruction_is_a_nanosecond(self):
+        timeline = Timeline(recorder.record(self.program, "--no-time", name="timeless").data)
+        self.assertEqual(timeline.clock, {"unit": "instructions"})
+        self.assert_calls_are_true(timeline)
+        for item in timeline.named("collatz"):
+            self.assertAlmostEqual(item.end - item.start, item.instructions, delta=2)
+
+    def test_sleeps_and_pebs_samples(self):
+        timeline = Timeline(self.data)
+        (sleep,) = timeline.named("[sleep]")
+        self.assertEqual(sleep.stack[:2], ("main", "usleep"))
+        self.assertGreater(sleep.end - sleep.start, 10000)
+        addresses = ptsynth("script", "-i", self.data, "--itrace=o", "-F", "addr").stdout.split()
+        self.assertGreater(len(addresses), 5)
+        self.assertEqual([e["args"]["address"][2:] for e in timeline.instants], addresses)
+
+    def test_gaps_end_all_calls(self):
+        data = recorder.record(self.program, "--overflow=3000", name="lossy").data
+        gaps = ptsynth("script", "-i", data, "--itrace=e").stdout.count("trace error")
+        timeline = Timeline(data)
+        self.assertGreater(gaps, 2)
+        self.assertEqual([len(i.stack) for i in timeline.slices if "[gap" in i.name], [1] * gaps)
+        self.assertEqual([event["name"] for event in timeline.instants], ["gap"] * gaps)
+
+    def test_callers_from_before_the_trace_reach_back_to_its_start(self):
+        data = recorder.record(self.program, start="collatz", name="late").data
+        first = Timeline(data).named("collatz")[0]
+        self.assertEqual(first.stack, ("main", "survey", "collatz"))
+
+    def test_least_duration(self):
+        long = [item for item in Timeline(self.data).slices if item.end - item.start >= 50]
+        self.assertEqual(Timeline(self.data, "--min-duration=50ns").slices, long)
+
+    def test_size_budget_drops_the_shortest_first(self):
+        whole = Timeline(self.data)
+        for budget in (whole.size // 2, whole.size // 10):
+            part = Timeline(self.data, "--max-size", budget)
+            self.assertTrue(budget * 0.7 < part.size <= budget, (part.size, budget))
+            least = min(item.end - item.start for item in part.slices)
+            self.assertEqual(part.slices, [i for i in whole.slices if i.end - i.start >= least])
+            self.assertTrue(part.instants)
+        refused = ptsynth(self.data, "--format=timeline", "--max-size=100", status=2)
+        self.assertIn("no room for calls", refused.stderr)
+
+    def test_workers_change_nothing(self):
+        self.assert_same_for_any_workers(self.data, "--format=timeline")
+
+    def test_speedscope_recipe(self):
+        opening = consumers.run_recipe("Timelines", self.folder).stdout
+        url = re.search(r"Opening (file:\S+)", opening)[1]
+        document, console = consumers.browse(url + "&view=sandwich")
+        self.assertEqual([line for line in console if "ace event" in line or "rror" in line], [])
+        for name in ("program (pid", "survey", "collatz", "[sleep]"):
+            self.assertIn(name, document)
+
+
+class SharedRecordings(support.TestCase):
+    def test_each_instruction_of_each_thread_is_in_a_slice(self):
+        timeline = Timeline(*support.shared_trace("threads"), "--min-duration=1us")
+        self.assertEqual(len(timeline.threads), 6)
+        outermost = [item.instructions for item in timeline.slices if len(item.stack) == 1]
+        self.assertAlmostEqual(sum(outermost) / 3306827, 1, delta=0.001)
+
+    def test_exceptions_leave_no_slices_open(self):
+        timeline = Timeline(*support.shared_trace("unwind-throw"), "--min-duration=100ns")
+        throws = Counter(item.stack.count("__cxa_throw") for item in timeline.slices)
+        self.assertEqual(set(throws), {0, 1})

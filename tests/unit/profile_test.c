@@ -1,0 +1,71 @@
+/* The containers behind the profiles and the timeline. */
+#include "output/call_tree.h"
+#include "output/sieve.h"
+#include "tests/unit/test.h"
+
+/* A stack is a string, and a location one of its letters, from 'a'. */
+static void add_stack(struct call_tree *tree, const char *stack, uint64_t weight)
+{
+	uint32_t node = TREE_ROOT;
+	for (; *stack; stack++)
+		node = call_tree_child(tree, node, *stack - 'a');
+	call_tree_weigh(tree, node, weight);
+}
+
+TEST(merged_trees_are_listed_by_rank_without_empty_nodes)
+{
+	struct call_tree tree = { 0 }, other = { 0 };
+	add_stack(&tree, "ab", 1);
+	add_stack(&tree, "c", 2);
+	add_stack(&other, "aca", 4);
+	add_stack(&other, "ab", 8);
+	add_stack(&other, "bb", 0);
+	add_stack(&other, "a", 16);
+	call_tree_merge(&tree, &other);
+
+	const uint32_t ranks[] = { 1, 2, 0 };
+	const struct outline_line expected[] = {
+		{ 2, 0, 2, 2 }, { 0, 0, 16, 29 }, { 2, 1, 0, 4 }, { 0, 2, 4, 4 }, { 1, 1, 9, 9 },
+	};
+	struct outline outline;
+	assert_true(call_tree_outline(&tree, ranks, COUNT_OF(ranks), &outline));
+	assert_int_equal(outline.count, COUNT_OF(expected));
+	assert_memory_equal(outline.lines, expected, sizeof(expected));
+	free(outline.lines);
+	call_tree_deinit(&tree);
+}
+
+TEST(a_sieve_keeps_the_worthiest_in_bounded_memory)
+{
+	enum {
+		PIECES = 200000,
+		BUDGET = 100000
+	};
+	static const char text[100];
+	static struct sieve sieve = { BUDGET };
+	for (uint64_t i = 0; i < PIECES; i++) {
+		/* Rising, which is the worst order, over the whole range of worths. */
+		sieve_add(&sieve, (32 + i % 4000 / 125) << (i / 4000), text, sizeof(text));
+		assert_in_range(sieve.pieces.size, 1, BUDGET * 13 / 10);
+	}
+	/* The last eight grades, of 125 pieces each. */
+	assert_int_equal(sieve.size, BUDGET);
+	assert_true(sieve_wants(&sieve, UINT64_C(56) << 49));
+	assert_false(sieve_wants(&sieve, (UINT64_C(56) << 49) - 1));
+
+	sieve_add(&sieve, UINT64_MAX, text, sizeof(text));
+	sieve_shrink(&sieve, sizeof(text));
+	assert_int_equal(sieve.size, sizeof(text));
+	sieve_shrink(&sieve, 0);
+	assert_int_equal(sieve.size, 0);
+	sieve_deinit(&sieve);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(merged_trees_are_listed_by_rank_without_empty_nodes),
+		cmocka_unit_test(a_sieve_keeps_the_worthiest_in_bounded_memory),
+	};
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
