@@ -34,7 +34,9 @@ static void write_run(struct buffer *out, struct edge run, edge_list *returns)
 		returned = MIN(run.count, returns->items[i].count);
 		returns->items[i].count -= returned;
 	}
-	write_edge(out, 'F', (struct edge){ run.from, run.to, run.count - returned });
+	/* Nothing falls through in a run of one instruction, such as a PLT stub. */
+	if (run.from != run.to)
+		write_edge(out, 'F', (struct edge){ run.from, run.to, run.count - returned });
 	write_edge(out, 'f', (struct edge){ run.from, run.to, returned });
 }
 

@@ -87,8 +87,8 @@ static bool begin(void *state, const struct source *source, struct error *error)
 	struct writer *writer = state;
 	const struct recording *recording = source->recording;
 	writer->source = *source;
-	writer->timed = !source_has_control_flow(source) ||
-			(recording->timed && !source->synth_options->timeless);
+	bool traced = recording->stream_count && !source->synth_options->no_trace;
+	writer->timed = !traced || (recording->timed && !source->synth_options->timeless);
 	if (writer->timed)
 		writer->sleeps = timeline_sleeps(recording->timeline, &writer->sleep_count);
 	return true;

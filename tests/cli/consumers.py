@@ -13,7 +13,7 @@ import support
 OTHER_NAMES = {
     "flamegraph.pl": ["/usr/share/perl5/Devel/NYTProf/flamegraph.pl"],
     "llvm-profgen": ["llvm-profgen-14"],
-    "perf2bolt": ["perf2bolt-16"],
+    "perf2bolt": ["/usr/lib/llvm-16/bin/perf2bolt"],
     "llvm-bolt": ["llvm-bolt-16"],
     "speedscope": [support.ROOT / "build/npm/bin/speedscope"],
 }

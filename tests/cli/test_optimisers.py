@@ -86,7 +86,7 @@ class Position(consumers.RecordedCase):
         dump = support.run(
             support.need("dump_gcov"), "--gcov_version=2", self.folder / "program.gcov"
         )
-        self.assertRegex(dump.stdout, r"(?m)^survey total:\d+ head:40$")
+        self.assertRegex(dump.stdout, r"(?m)^collatz total:\d+ head:12$")
 
     def test_bolt_recipe(self):
         done = consumers.run_recipe("BOLT", self.folder)
@@ -123,7 +123,6 @@ class FixedPosition(Position):
             (["--binary", support.PTSYNTH], 1, "never ran"),
             (["--binary", self.data], 1, "not an ELF file"),
             (["--binary", self.scratch / "none"], 1, "No such file"),
-            (["--binary", renamed, "--symfs", self.scratch], 1, "no longer where it ran"),
             ([], 2, "--binary"),
         ):
             self.assertIn(message, ptsynth(self.data, *binary, "-o", old, status=status).stderr)
@@ -136,6 +135,11 @@ class FixedPosition(Position):
         link.symlink_to(program)
         branches = bolt_counts(data, "--binary", link)[0]
         self.assertEqual(sorted(branches.values()), sorted(self.printed_branches().values()))
+
+        (self.scratch / "moved").mkdir()
+        moved = program.rename(self.scratch / "moved/program")
+        refused = ptsynth(data, "--binary", moved, "--format=bolt", status=1)
+        self.assertIn("no longer where it ran", refused.stderr)
 
 
 class WholeWay(support.TestCase):

@@ -193,8 +193,9 @@ class Names(support.TestCase):
 
     def test_names_stay_text(self):
         built = consumers.build(self.scratch)
-        program = shutil.copy(built, self.scratch / self.THREAD)
-        data = recorder.record(program, name="names").data
+        program = shutil.copy(built, self.scratch / self.THREAD.replace("\n", ""))
+        (self.scratch / self.THREAD).symlink_to(program)
+        data = recorder.record(self.scratch / self.THREAD, name="names").data
         new_name = self.FUNCTION.decode(errors="surrogateescape")
         support.run(
             "objcopy", "--strip-debug", f"--redefine-sym=collatz={new_name}", built, program
