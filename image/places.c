@@ -29,22 +29,27 @@ static const struct symbol_choice *find_in(struct symbol_table *table, uint64_t 
 	return choice;
 }
 
+/* What kcore holds beyond the kernel proper has names only in kallsyms. */
+static const struct symbol_choice *find_in_kcore(struct images *images, uint64_t address,
+						 uint64_t *start)
+{
+	return is_kernel_address(address) && elf_segment_at(kernel_kcore(images), address)
+		       ? find_in(kernel_kallsyms(images), 0, address, start)
+		       : NULL;
+}
+
 const struct symbol_choice *find_symbol(struct images *images, const struct location *location,
 					uint64_t address, uint64_t *start)
 {
 	const struct mapping *mapping = location->mapping;
-	if (!mapping)
-		return is_kernel_address(address) && elf_segment_at(kernel_kcore(images), address)
-			       ? find_in(kernel_kallsyms(images), 0, address, start)
-			       : NULL;
 	if (!location->image)
-		return NULL;
-	if (mapping->object->kind == OBJECT_KERNEL) {
-		uint64_t bias;
-		struct symbol_table *table = kernel_symbols(images, &bias);
-		return find_in(table, bias, address, start);
-	}
+		return mapping ? NULL : find_in_kcore(images, address, start);
 	uint64_t bias = address - location->link_address;
+	if (mapping->object->kind == OBJECT_KERNEL) {
+		struct symbol_table *table = kernel_symbols(images, &bias);
+		return find_in(table, bias, address, start)
+			       ?: find_in_kcore(images, address, start);
+	}
 	struct symbol_table *symbols = image_symbols(location->image);
 	const struct symbol_choice *choice = find_in(&location->image->stubs, bias, address, start)
 						     ?: find_in(symbols, bias, address, start);

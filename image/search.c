@@ -214,7 +214,9 @@ static bool try_vmlinux(struct image *image)
 	if (given)
 		return try_file(image, given) ||
 		       (*symfs && try_file(image, image_path(image, "%s/%s", symfs, given)));
-	if (try_caches(image, "elf"))
+	/* If perf found a vmlinux as it recorded, the kernel goes by that path. */
+	if (try_caches(image, "elf") ||
+	    (*image->object->path != '[' && try_path(image, image->object->path)))
 		return true;
 	const char *release = image->images->recording->facts.os_release;
 	for (size_t i = 0; release && i < COUNT_OF(places); i++)
