@@ -29,13 +29,17 @@ static const struct symbol_choice *find_in(struct symbol_table *table, uint64_t 
 	return choice;
 }
 
+static bool in_kcore(struct images *images, uint64_t address)
+{
+	return is_kernel_address(address) && elf_segment_at(kernel_kcore(images), address);
+}
+
 /* What kcore holds beyond the kernel proper has names only in kallsyms. */
 static const struct symbol_choice *find_in_kcore(struct images *images, uint64_t address,
 						 uint64_t *start)
 {
-	return is_kernel_address(address) && elf_segment_at(kernel_kcore(images), address)
-		       ? find_in(kernel_kallsyms(images), 0, address, start)
-		       : NULL;
+	return in_kcore(images, address) ? find_in(kernel_kallsyms(images), 0, address, start)
+					 : NULL;
 }
 
 const struct symbol_choice *find_symbol(struct images *images, const struct location *location,
@@ -71,14 +75,16 @@ struct place images_place(struct images *images, const struct ptsynth_context *c
 	if (mapping && !is_kernel_address(address) && mapping->object->kind != OBJECT_ANONYMOUS)
 		place.file_offset = address - mapping->start + mapping->offset;
 
+	/* To perf, all that kcore holds is the kernel. */
+	if ((!mapping || mapping->object->kind == OBJECT_MODULE) && in_kcore(images, address))
+		place.dso = images->kernel.image->object->path;
+
 	uint64_t start;
 	const struct symbol_choice *choice = find_symbol(images, &location, address, &start);
 	if (choice) {
 		place.symbol = choice->name;
 		place.symbol_offset = address - start;
 		place.symbol_size = choice->symbol->size;
-		if (!mapping)
-			place.dso = images->kernel.image->object->path;
 	} else if (mapping && mapping->object->kind == OBJECT_GENERATED) {
 		place.symbol = mapping->object->symbol;
 		place.symbol_offset = location.link_address;
