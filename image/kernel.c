@@ -41,12 +41,13 @@ static bool open_kcore(struct image *image, const char *path)
 {
 	struct kernel *kernel = &image->images->kernel;
 	struct error error;
-	CLEANUP(close_descriptor) int descriptor = open_regular_file(path, &error);
-	if (descriptor < 0 || !elf_file_init_segments(&kernel->kcore, descriptor, &error))
+	int descriptor = open_regular_file(path, &error);
+	if (descriptor < 0 || !elf_file_init_segments(&kernel->kcore, descriptor, &error)) {
+		close_descriptor(&descriptor);
 		return false;
+	}
 	kernel->kcore_descriptor = descriptor;
 	kernel->kcore_path = path;
-	descriptor = -1;
 	return true;
 }
 
