@@ -62,6 +62,7 @@ struct images {
 	const char *symfs; /* "" for none */
 	const char *caches[2]; /* of files by build id */
 	size_t cache_count;
+	struct build_id binary_id; /* of options.binary */
 	struct arena strings;
 
 	struct image *_Atomic *by_object;

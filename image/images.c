@@ -130,6 +130,12 @@ static void copy_options(struct images *images, const struct image_options *opti
 		images->options.vmlinux = join(images, options->vmlinux, "");
 	if (options->kallsyms)
 		images->options.kallsyms = join(images, options->kallsyms, "");
+	struct error ignored; /* whoever named the binary says what is wrong with it */
+	CLEANUP(elf_file_deinit) struct elf_file binary = { 0 };
+	if (options->binary && elf_file_init(&binary, options->binary, &ignored)) {
+		images->options.binary = join(images, options->binary, "");
+		images->binary_id = binary.build_id;
+	}
 	images->symfs = join(images, options->symfs ?: "", "");
 
 	const char *home = getenv("HOME");

@@ -10,6 +10,7 @@
 struct image_options {
 	/* Each may be NULL. */
 	const char *symfs, *build_id_directory, *vmlinux, *kallsyms;
+	const char *binary; /* stands in for any file that was recorded with its build id */
 	bool no_demangle;
 	/* For bare packets: asked before any file, by one thread at a time; 0 if it has nothing. */
 	size_t (*read_code)(void *closure, uint64_t address, uint8_t *bytes, size_t size);

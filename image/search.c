@@ -237,6 +237,14 @@ static bool try_flat_file(struct image *image)
 								 : refuse(image, path, &error);
 }
 
+static bool try_named_binary(struct image *image)
+{
+	const struct images *images = image->images;
+	return images->binary_id.size &&
+	       build_ids_match(&images->binary_id, &image->object->build_id) &&
+	       try_file(image, images->options.binary);
+}
+
 static bool try_places(struct image *image)
 {
 	const char *path = image->object->file ?: image->object->path;
@@ -246,7 +254,7 @@ static bool try_places(struct image *image)
 		if (image->images->recording->raw)
 			return try_file(image, path);
 		return (*path != '[' && try_path(image, original_path(image))) ||
-		       try_caches(image, "elf");
+		       try_caches(image, "elf") || try_named_binary(image);
 	case OBJECT_FLAT_FILE:
 		return try_flat_file(image);
 	case OBJECT_VDSO:
