@@ -20,6 +20,21 @@ enum stack_trick {
 	TRICK_POPPED_TARGET,
 };
 
+/* The flags of each kind of branch. */
+enum {
+	FLAGS_JUMP = PTSYNTH_FLAG_BRANCH,
+	FLAGS_CONDITIONAL = FLAGS_JUMP | PTSYNTH_FLAG_CONDITIONAL,
+	FLAGS_CALL = FLAGS_JUMP | PTSYNTH_FLAG_CALL,
+	FLAGS_RETURN = FLAGS_JUMP | PTSYNTH_FLAG_RETURN,
+	FLAGS_ASYNC = FLAGS_JUMP | PTSYNTH_FLAG_ASYNC,
+	FLAGS_HARDWARE_INTERRUPT = FLAGS_CALL | PTSYNTH_FLAG_ASYNC | PTSYNTH_FLAG_INTERRUPT,
+	FLAGS_TRACE_BEGIN = FLAGS_JUMP | PTSYNTH_FLAG_TRACE_BEGIN,
+	FLAGS_TRACE_END = FLAGS_JUMP | PTSYNTH_FLAG_TRACE_END,
+	/* These say what state the CPU was in, not what the branch is. */
+	FLAGS_OF_STATE =
+		PTSYNTH_FLAG_IN_TX | PTSYNTH_FLAG_INTERRUPTS_OFF | PTSYNTH_FLAG_INTERRUPTS_TOGGLED,
+};
+
 struct branch {
 	uint64_t from; /* 0 where the trace begins */
 	uint64_t to; /* 0 where it ends without an address; not kept for a near call */

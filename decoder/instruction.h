@@ -7,12 +7,6 @@
 
 enum instruction_kind {
 	INSTRUCTION_PLAIN,
-	INSTRUCTION_PTWRITE,
-	INSTRUCTION_MOV_CR3,
-	INSTRUCTION_CLI,
-	INSTRUCTION_STI,
-	INSTRUCTION_POPF,
-	/* The branches, from here on. */
 	INSTRUCTION_CONDITIONAL,
 	INSTRUCTION_JUMP,
 	INSTRUCTION_CALL,
@@ -22,6 +16,17 @@ enum instruction_kind {
 	INSTRUCTION_FAR, /* always takes a TIP, and is no part of return compression */
 };
 
+static inline bool instruction_is_direct(enum instruction_kind kind)
+{
+	return kind == INSTRUCTION_CONDITIONAL || kind == INSTRUCTION_JUMP ||
+	       kind == INSTRUCTION_CALL;
+}
+
+static inline bool instruction_needs_no_packet(enum instruction_kind kind)
+{
+	return kind == INSTRUCTION_PLAIN || kind == INSTRUCTION_JUMP || kind == INSTRUCTION_CALL;
+}
+
 /* What an instruction that is no branch does to the stack, as far as the tricks go. */
 enum stack_use {
 	STACK_UNTOUCHED,
@@ -29,7 +34,8 @@ enum stack_use {
 	STACK_POP,
 	STACK_LOAD_POINTER, /* from anywhere but the frame pointer */
 	STACK_STORE_TOP,
-	STACK_ADJUST, /* any other write to the stack pointer */
+	STACK_LEAVE, /* sets the stack pointer from the frame pointer */
+	STACK_ADJUST, /* adds to it */
 };
 
 struct instruction {

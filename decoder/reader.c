@@ -23,8 +23,7 @@ static bool is_continued(const struct reader *reader, const struct stream_piece 
 	return !is_last(reader, piece) && piece[1].continues;
 }
 
-/* Moves on by up to `size` bytes. It rests at a piece's end only where the stretch ends. */
-static void skip(struct reader *reader, size_t size)
+void reader_skip(struct reader *reader, size_t size)
 {
 	while (size >= (size_t)(reader->end - reader->at)) {
 		size -= (size_t)(reader->end - reader->at);
@@ -44,7 +43,7 @@ static size_t gather(struct reader reader, uint8_t *bytes, size_t size)
 		size_t part = MIN(size - count, (size_t)(reader.end - reader.at));
 		memcpy(bytes + count, reader.at, part);
 		count += part;
-		skip(&reader, part);
+		reader_skip(&reader, part);
 	}
 	return count;
 }
@@ -69,7 +68,7 @@ bool reader_next(struct reader *reader, struct ptsynth_packet *packet)
 	uint8_t joined[MAX_PACKET_SIZE];
 	size_t size = gather(*reader, joined, sizeof(joined));
 	bool whole = packet_decode(joined, size, &reader->context, packet);
-	skip(reader, whole ? packet->size : size);
+	reader_skip(reader, whole ? packet->size : size);
 	return whole;
 }
 
@@ -88,8 +87,8 @@ static void align_to_psb(struct reader *reader)
 	struct reader ahead = *reader;
 	size_t run = 0;
 	for (; run < 4 * PSB_SIZE && has_bytes(&ahead, psb, 2); run += 2)
-		skip(&ahead, 2);
-	skip(reader, run % PSB_SIZE);
+		reader_skip(&ahead, 2);
+	reader_skip(reader, run % PSB_SIZE);
 }
 
 bool reader_find_psb(struct reader *reader)
@@ -103,16 +102,16 @@ bool reader_find_psb(struct reader *reader)
 		/* A PSB that begins in a piece's last bytes is sought there byte by byte. */
 		size_t left = (size_t)(reader->end - reader->at);
 		const uint8_t *found = memmem(reader->at, left, psb, PSB_SIZE);
-		skip(reader, found	       ? (size_t)(found - reader->at)
-			     : left > PSB_SIZE ? left - (PSB_SIZE - 1)
-					       : 1);
+		reader_skip(reader, found	      ? (size_t)(found - reader->at)
+				    : left > PSB_SIZE ? left - (PSB_SIZE - 1)
+						      : 1);
 	}
 	return false;
 }
 
 bool reader_next_stretch(struct reader *reader)
 {
-	skip(reader, SIZE_MAX);
+	reader_skip(reader, SIZE_MAX);
 	reader->context = (struct packet_context){ 0 };
 	if (is_last(reader, reader->piece))
 		return false;

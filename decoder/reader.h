@@ -38,6 +38,9 @@ static inline uint64_t reader_aux_offset(const struct reader *reader)
 /* False at the end of the stretch, which may cut a last packet short. */
 bool reader_next(struct reader *reader, struct ptsynth_packet *packet);
 
+/* Moves on by up to `size` bytes. A reader rests at a piece's end only where the stretch ends. */
+void reader_skip(struct reader *reader, size_t size);
+
 /* Moves to the first PSB from here on; else to the end of the stretch, and is false. */
 bool reader_find_psb(struct reader *reader);
 

@@ -49,6 +49,7 @@ struct synth_options {
 	uint32_t branch_flags; /* only branches with one of these flags; 0 for all */
 	/* For timelines: no conditional branches, and the others have the callchain after them. */
 	bool branch_chains;
+	bool branch_depths; /* every branch has `stack_depth` as it is after it */
 	enum tally tally;
 
 	uint64_t period; /* 0 with a unit: every instruction */
@@ -63,6 +64,7 @@ struct synth_options {
 	bool last_branches, recorded_last_branches; /* l, L */
 	uint32_t callchain_size, last_branch_count;
 	bool no_user_callchains, no_kernel_callchains;
+	bool follow_stacks; /* keep the call stacks although no sample asks for one */
 	bool stitch_lbr;
 	uint64_t off_cpu_threshold; /* nanoseconds */
 

@@ -54,7 +54,8 @@ struct synth_totals {
 	struct loss losses[GAP_CAUSES]; /* by cause, whether gaps were asked for or not */
 	/* PTSYNTH_GAP_NO_CODE by object index, and last for addresses that no mapping holds. */
 	const struct loss *object_losses;
-	/* Seconds of CPU time: in all, and in the parts that only one worker can do at a time. */
+	/* Seconds that the workers were busy: in all, and in the parts that only one worker can do
+	 * at a time. */
 	double busy_seconds, serial_seconds;
 };
 

@@ -1,0 +1,324 @@
+#include "decoder/walker.h"
+
+/* An emulated PTWRITE's 64 bits are sought among this many packets. */
+#define PTWRITE_DISTANCE 1024
+
+#define CFE_HAD_IP 0x80
+
+/* INTR, SMI, SIPI, INIT, VMEXIT, VMEXIT_INTR, SHUTDOWN and UINTR also redirect the flow. */
+static bool cfe_is_asynchronous(unsigned cfe)
+{
+	const uint32_t types =
+		BIT(1) | BIT(3) | BIT(5) | BIT(6) | BIT(8) | BIT(9) | BIT(10) | BIT(12);
+	return types & BIT(cfe & 0x1f);
+}
+
+static void report_event(struct walk *walk, enum ptsynth_kind kind, uint64_t value, uint64_t extra)
+{
+	walk->cycles_exact = false;
+	pace_catch_up(walk);
+	report_step(walk,
+		    (struct step){ .kind = kind, .ip = walk_ip(walk), .flags = state_flags(walk) },
+		    value, extra);
+}
+
+static void report_pebs(struct walk *walk)
+{
+	struct trail *trail = walk->trail;
+	const struct pebs_record *record = &walk->pebs;
+	uint64_t ticks =
+		walk->options.timed ? pebs_item(record, PEBS_BASIC, PEBS_BASIC_TIMESTAMP, 0) : 0;
+	if (walk->options.pebs_moves_time)
+		pace_take_timestamp(walk, ticks);
+	pace_catch_up(walk);
+	uint64_t time = ticks ? ticks_to_time(&walk->recording->clock, ticks) : walk->state.now;
+
+	if (walk->reports.kinds & STEP_BIT(PTSYNTH_PEBS)) {
+		uint64_t ip = pebs_item(record, PEBS_REGISTERS, PEBS_REGISTER_IP, walk_ip(walk));
+		struct step step = { .kind = PTSYNTH_PEBS,
+				     .ip = pebs_item(record, PEBS_BASIC, PEBS_BASIC_IP, ip) };
+		if (array_push(&trail->pebs, *record))
+			report_step(walk, step, trail->pebs.count - 1, time);
+		else
+			trail->failed = true;
+	}
+	memset(walk->pebs.present, 0, sizeof(walk->pebs.present));
+}
+
+static void report_cfe(struct walk *walk)
+{
+	struct waiting *waiting = &walk->state.waiting;
+	uint64_t first = walk->trail->words.count;
+	if (walk->reports.kinds & STEP_BIT(PTSYNTH_EVENT_TRACE))
+		for (unsigned i = 0; i < 2U * waiting->event_data_count; i++)
+			trail_add_word(walk->trail, waiting->event_data[i / 2][i % 2]);
+	report_event(walk, PTSYNTH_EVENT_TRACE, waiting->cfe | waiting->event_data_count << 16,
+		     first);
+	memset(waiting->event_data, 0, sizeof(waiting->event_data));
+	waiting->cfe = waiting->event_data_count = 0;
+}
+
+static void report_transaction(struct walk *walk)
+{
+	struct mode *mode = &walk->state.mode;
+	mode->in_transaction = walk->state.next_mode.in_transaction;
+	report_event(walk, PTSYNTH_TRANSACTION, 0, 0);
+	/* An abort will take the stack back to this point. */
+	if (mode->in_transaction) {
+		struct branch start = { .from = walk_ip(walk), .flags = PTSYNTH_FLAG_IN_TX };
+		if (walk->reports.calls)
+			report_move(walk, MOVE_BRANCH, start);
+		report_step(
+			walk,
+			(struct step){ .kind = STEP_BREAK, .ip = start.from, .flags = start.flags },
+			0, 0);
+	}
+}
+
+void events_report_interrupt_flag(struct walk *walk, uint64_t ip, uint64_t target, bool by_branch)
+{
+	unsigned flags = state_flags(walk) | PTSYNTH_FLAG_INTERRUPTS_TOGGLED;
+	report_step(
+		walk,
+		(struct step){
+			.kind = PTSYNTH_INTERRUPT_FLAG, .ip = ip, .addr = target, .flags = flags },
+		!walk->state.next_mode.interrupts_off, by_branch);
+}
+
+/* CLI, STI and POPF announce themselves with a MODE.Exec and a FUP. */
+static void report_mode(struct walk *walk)
+{
+	struct walk_state *state = &walk->state;
+	pace_catch_up(walk);
+	if (state->mode.interrupts_off != state->next_mode.interrupts_off)
+		events_report_interrupt_flag(walk, walk_ip(walk), 0, false);
+	state->mode.interrupts_off = state->next_mode.interrupts_off;
+	state->mode.width = state->next_mode.width;
+	report_scene(walk);
+}
+
+void events_release(struct walk *walk, bool at_fup)
+{
+	struct waiting *waiting = &walk->state.waiting;
+	unsigned events = waiting->events;
+	if (likely(!events))
+		return;
+	waiting->events = 0;
+
+	if (events & WAITS_PEBS)
+		report_pebs(walk);
+	if (events & WAITS_CFE)
+		report_cfe(walk);
+	if (events & WAITS_MODE && at_fup)
+		report_mode(walk);
+	if (events & WAITS_MWAIT)
+		report_event(walk, PTSYNTH_MWAIT, waiting->mwait, 0);
+	if (events & WAITS_PWRE)
+		report_event(walk, PTSYNTH_PWRE, waiting->pwre, 0);
+	if (events & WAITS_EXSTOP)
+		report_event(walk, PTSYNTH_EXSTOP, 0, at_fup);
+	if (events & WAITS_TRANSACTION)
+		report_transaction(walk);
+	if (events & WAITS_PTWRITE)
+		report_event(walk, PTSYNTH_PTWRITE, waiting->ptwrite, at_fup);
+	if (events & WAITS_ABORT)
+		walk->state.mode.in_transaction = false;
+	waiting->mwait = waiting->pwre = waiting->ptwrite = 0;
+}
+
+bool events_own_fup(const struct walk *walk)
+{
+	const struct waiting *waiting = &walk->state.waiting;
+	if (waiting->events & WAITS_ABORT)
+		return false;
+	if (waiting->events & WAITS_CFE && cfe_is_asynchronous(waiting->cfe))
+		return !walk->setup.branches;
+	return waiting->events & ~(waiting->cfe & CFE_HAD_IP ? 0 : WAITS_CFE);
+}
+
+void events_report_cbr(struct walk *walk)
+{
+	struct walk_state *state = &walk->state;
+	if ((uint8_t)state->cbr == (uint8_t)state->reported_cbr)
+		return;
+	state->reported_cbr = state->cbr;
+	report_event(walk, PTSYNTH_CBR, state->cbr, 0);
+}
+
+void events_emulate_ptwrite(struct walk *walk, uint64_t ip, uint64_t target)
+{
+	if (!(walk->reports.kinds & STEP_BIT(PTSYNTH_PTWRITE)))
+		return;
+	uint64_t payload = 0;
+	unsigned count = 0;
+	for (uint64_t tnt = walk->tnt; tnt != TNT_EMPTY; tnt <<= 1, count++)
+		payload = payload << 1 | tnt >> 63;
+
+	struct reader ahead = walk->reader;
+	struct ptsynth_packet packet;
+	for (unsigned i = 0; count < 64 && i < PTWRITE_DISTANCE && reader_next(&ahead, &packet);
+	     i++) {
+		if (packet.type == PTSYNTH_PACKET_OVF || packet.type == PTSYNTH_PACKET_BAD ||
+		    packet.type == PTSYNTH_PACKET_TIP || packet.type == PTSYNTH_PACKET_TRACE_STOP)
+			break;
+		for (unsigned bit = packet.detail;
+		     packet.type == PTSYNTH_PACKET_TNT && bit && count < 64; count++)
+			payload = payload << 1 | (packet.value >> --bit & 1);
+	}
+
+	/* The flow is still sound where the payload is not, so this gap costs nothing else. */
+	struct step step = {
+		.kind = PTSYNTH_PTWRITE, .ip = ip, .addr = target, .flags = FLAGS_JUMP
+	};
+	if (count == 64) {
+		report_step(walk, step, payload, true);
+		return;
+	}
+	report_step(walk, (struct step){ .kind = PTSYNTH_GAP, .ip = ip }, PTSYNTH_GAP_BAD_PTWRITE,
+		    0);
+	struct trail_loss loss = { .cause = PTSYNTH_GAP_BAD_PTWRITE, .gaps = 1 };
+	walk->trail->failed |= !array_push(&walk->trail->losses, loss);
+}
+
+/* An event of the same kind that still waits has lost its FUP. */
+static struct waiting *make_wait(struct walk *walk, enum waiting_event event)
+{
+	struct waiting *waiting = &walk->state.waiting;
+	if (waiting->events & event)
+		events_release(walk, false);
+	waiting->events |= event;
+	return waiting;
+}
+
+static void take_block_packet(struct walk *walk, const struct ptsynth_packet *packet)
+{
+	struct walk_state *state = &walk->state;
+	struct pebs_record *record = &walk->pebs;
+	if (packet->type == PTSYNTH_PACKET_BIP) {
+		if (state->pebs_group < PEBS_GROUPS) {
+			record->present[state->pebs_group] |= BIT(packet->detail);
+			record->items[state->pebs_group][packet->detail] = packet->value;
+		}
+	} else if (packet->type == PTSYNTH_PACKET_BBP) {
+		if (!state->item_size) {
+			if (state->waiting.events & WAITS_PEBS)
+				events_release(walk, false);
+			memset(record->present, 0, sizeof(record->present));
+			record->narrow_registers = false;
+		}
+		state->pebs_group = pebs_group_of(packet->value);
+		if (state->pebs_group == PEBS_REGISTERS)
+			record->narrow_registers = packet->detail == 4;
+	} else if (!state->item_size) {
+		/* A BEP that closes nothing makes no record, but its FUP is still no branch. */
+		state->waiting.events |= packet->fup_follows ? WAITS_TRIGGER : 0;
+	} else if (packet->fup_follows) {
+		make_wait(walk, WAITS_PEBS);
+	} else {
+		report_pebs(walk);
+	}
+}
+
+static void take_mode_tsx(struct walk *walk, const struct ptsynth_packet *packet)
+{
+	struct walk_state *state = &walk->state;
+	bool aborts = packet->value & 2;
+	if (state->psb.open) {
+		state->next_mode.in_transaction = packet->value & 1;
+		return;
+	}
+	/* While tracing is off, no FUP follows. */
+	if (peek_packet(walk) == PTSYNTH_PACKET_FUP)
+		make_wait(walk, aborts ? WAITS_ABORT : WAITS_TRANSACTION);
+	else
+		state->mode.in_transaction = packet->value & 1;
+	state->next_mode.in_transaction = packet->value & 1;
+}
+
+static void take_mode_exec(struct walk *walk, const struct ptsynth_packet *packet)
+{
+	struct walk_state *state = &walk->state;
+	state->next_mode.width = packet->value;
+	state->next_mode.interrupts_off = walk->setup.event_trace_capable && !packet->detail;
+	if (!state->psb.open && !state->async_flags && state->outage.cause != PTSYNTH_GAP_OVERFLOW)
+		state->waiting.events |= WAITS_MODE;
+}
+
+static void take_cfe(struct walk *walk, const struct ptsynth_packet *packet)
+{
+	struct waiting *waiting = make_wait(walk, WAITS_CFE);
+	waiting->cfe = packet->detail | (packet->fup_follows ? CFE_HAD_IP : 0) | packet->value << 8;
+	if (!packet->fup_follows && peek_packet(walk) != PTSYNTH_PACKET_FUP) {
+		waiting->events &= ~WAITS_CFE;
+		report_cfe(walk);
+	}
+}
+
+static void take_event_data(struct waiting *waiting, const struct ptsynth_packet *packet)
+{
+	if (waiting->event_data_count == MAX_EVENT_DATA)
+		return;
+	uint64_t *pair = waiting->event_data[waiting->event_data_count++];
+	pair[0] = packet->detail;
+	pair[1] = packet->value;
+}
+
+static void take_power_packet(struct walk *walk, const struct ptsynth_packet *packet)
+{
+	if (packet->type == PTSYNTH_PACKET_MWAIT) {
+		make_wait(walk, WAITS_MWAIT)->mwait = packet->value;
+	} else if (packet->type == PTSYNTH_PACKET_PWRX) {
+		report_event(walk, PTSYNTH_PWRX, packet->value, 0);
+	} else if (packet->type == PTSYNTH_PACKET_EXSTOP) {
+		make_wait(walk, WAITS_EXSTOP);
+		if (!packet->fup_follows)
+			events_release(walk, false);
+	} else if (walk->state.waiting.events & WAITS_MWAIT) {
+		make_wait(walk, WAITS_PWRE)->pwre = packet->value;
+	} else {
+		report_event(walk, PTSYNTH_PWRE, packet->value, 0);
+	}
+}
+
+void events_take_packet(struct walk *walk, const struct ptsynth_packet *packet)
+{
+	switch (packet->type) {
+	case PTSYNTH_PACKET_BBP:
+	case PTSYNTH_PACKET_BIP:
+	case PTSYNTH_PACKET_BEP:
+		take_block_packet(walk, packet);
+		break;
+	case PTSYNTH_PACKET_MODE_EXEC:
+		take_mode_exec(walk, packet);
+		break;
+	case PTSYNTH_PACKET_MODE_TSX:
+		take_mode_tsx(walk, packet);
+		break;
+	case PTSYNTH_PACKET_PIP:
+		walk->state.next_mode.guest = packet->detail;
+		break;
+	case PTSYNTH_PACKET_PTW:
+		if (packet->fup_follows)
+			make_wait(walk, WAITS_PTWRITE)->ptwrite = packet->value;
+		else
+			report_event(walk, PTSYNTH_PTWRITE, packet->value, false);
+		break;
+	case PTSYNTH_PACKET_MWAIT:
+	case PTSYNTH_PACKET_PWRE:
+	case PTSYNTH_PACKET_EXSTOP:
+	case PTSYNTH_PACKET_PWRX:
+		take_power_packet(walk, packet);
+		break;
+	case PTSYNTH_PACKET_CFE:
+		take_cfe(walk, packet);
+		break;
+	case PTSYNTH_PACKET_EVD:
+		take_event_data(&walk->state.waiting, packet);
+		break;
+	case PTSYNTH_PACKET_TRIG:
+		walk->state.waiting.events |= packet->fup_follows ? WAITS_TRIGGER : 0;
+		break;
+	default:
+		break;
+	}
+}

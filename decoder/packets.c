@@ -1,0 +1,348 @@
+#include "decoder/walker.h"
+
+/* How many packets of padding and timing a look-ahead passes over. */
+#define PEEK_DISTANCE 256
+
+static bool is_timing(enum ptsynth_packet_type type)
+{
+	return type == PTSYNTH_PACKET_TSC || type == PTSYNTH_PACKET_TMA ||
+	       type == PTSYNTH_PACKET_MTC || type == PTSYNTH_PACKET_CYC ||
+	       type == PTSYNTH_PACKET_CBR;
+}
+
+static bool is_filler(enum ptsynth_packet_type type)
+{
+	return type == PTSYNTH_PACKET_PAD || type == PTSYNTH_PACKET_MNT || is_timing(type);
+}
+
+/* What may stand between a branch's other packets and its TIP. */
+static bool precedes_tip(enum ptsynth_packet_type type)
+{
+	return is_filler(type) || type == PTSYNTH_PACKET_MODE_EXEC || type == PTSYNTH_PACKET_PIP ||
+	       type == PTSYNTH_PACKET_VMCS;
+}
+
+static struct ptsynth_packet peek_past(struct reader reader,
+				       bool (*passes)(enum ptsynth_packet_type))
+{
+	struct ptsynth_packet packet;
+	for (unsigned i = 0; i < PEEK_DISTANCE && reader_next(&reader, &packet); i++)
+		if (!passes(packet.type))
+			return packet;
+	return (struct ptsynth_packet){ .type = PTSYNTH_PACKET_PAD };
+}
+
+enum ptsynth_packet_type peek_packet(const struct walk *walk)
+{
+	return peek_past(walk->reader, precedes_tip).type;
+}
+
+static uint64_t take_ip(struct walk *walk, const struct ptsynth_packet *packet)
+{
+	if (!packet->detail)
+		return 0;
+	walk->state.last_ip = ip_expand(walk->state.last_ip, packet->value, packet->detail);
+	return walk->state.last_ip;
+}
+
+/* Erratum SKD007: an OVF can take the place of the rest of a long CYC. */
+static bool hides_overflow(const struct walk *walk, const struct ptsynth_packet *packet)
+{
+	const struct reader *reader = &walk->reader;
+	return walk->errata.skd007 && packet->type == PTSYNTH_PACKET_CYC && packet->size == 2 &&
+	       packet->value >> 5 == 1 && reader->at < reader->end && *reader->at == 0xf3;
+}
+
+bool read_deferred_tip(struct walk *walk, uint64_t *ip)
+{
+	struct ptsynth_packet packet = peek_past(walk->reader, precedes_tip);
+	if (packet.type != PTSYNTH_PACKET_TIP || !packet.detail)
+		return false;
+	while (reader_next(&walk->reader, &packet) && packet.type != PTSYNTH_PACKET_TIP) {
+		if (is_timing(packet.type))
+			pace_take_packet(walk, &packet);
+		else if (!is_filler(packet.type))
+			events_take_packet(walk, &packet);
+		if (packet.type != PTSYNTH_PACKET_PAD)
+			walk->state.clock.after_cyc = packet.type == PTSYNTH_PACKET_CYC;
+	}
+	walk->state.clock.after_cyc = false;
+	walk->state.waiting.events &= ~WAITS_MODE;
+	*ip = take_ip(walk, &packet);
+	return true;
+}
+
+/*
+ * Picks up the flow at an address that a packet has named. Code that is missing is one gap for as
+ * long as the trace stays in such code.
+ */
+static bool resume(struct walk *walk, uint64_t ip, bool announced)
+{
+	struct walk_state *state = &walk->state;
+	if (state->outage.cause == PTSYNTH_GAP_NO_CODE) {
+		pace_catch_up(walk);
+		state->mode = state->next_mode;
+		report_scene(walk);
+		if (!flow_has_code(walk, ip))
+			return false;
+	}
+	flow_begin(walk, ip, announced);
+	return true;
+}
+
+static void take_tnt(struct walk *walk, const struct ptsynth_packet *packet)
+{
+	if (!walk->follows_code || walk->state.phase == PHASE_LOST)
+		return;
+	if (walk->state.phase == PHASE_OFF || walk->state.async_flags)
+		flow_gap(walk, PTSYNTH_GAP_MISMATCH);
+	else
+		walk->tnt = (packet->value << 1 | 1) << (63 - packet->detail);
+}
+
+static void take_tip(struct walk *walk, bool has_ip, uint64_t ip)
+{
+	struct walk_state *state = &walk->state;
+	if (state->async_flags && has_ip)
+		flow_finish_async(walk, ip, false);
+	else if (state->phase == PHASE_ON && has_ip)
+		flow_take_tip(walk, ip);
+	else if (state->phase != PHASE_LOST)
+		flow_gap(walk, PTSYNTH_GAP_MISMATCH);
+
+	if (state->phase == PHASE_LOST && has_ip)
+		resume(walk, ip, true);
+}
+
+static void take_tip_pgd(struct walk *walk, bool has_ip, uint64_t ip)
+{
+	struct walk_state *state = &walk->state;
+	if (state->async_flags)
+		flow_finish_async(walk, ip, true);
+	else if (state->phase == PHASE_ON)
+		flow_leave(walk, has_ip, ip);
+
+	report_loss(walk, 0);
+	memset(&state->outage, 0, sizeof(state->outage));
+	state->phase = PHASE_OFF;
+}
+
+/* The first FUP after an overflow says where tracing goes on. */
+static void take_fup_after_overflow(struct walk *walk, uint64_t ip)
+{
+	/* Erratum APL12: it can come although tracing is off. */
+	if (peek_packet(walk) != PTSYNTH_PACKET_TIP_PGE)
+		flow_begin(walk, ip, true);
+}
+
+static void take_fup(struct walk *walk, uint64_t ip)
+{
+	struct walk_state *state = &walk->state;
+	bool aborts = state->waiting.events & WAITS_ABORT, is_branch = !events_own_fup(walk);
+	if (state->outage.cause == PTSYNTH_GAP_OVERFLOW && is_branch && !aborts) {
+		take_fup_after_overflow(walk, ip);
+		return;
+	}
+
+	/* Erratum BDM64: the branch before an abort can have a wrong target. */
+	if (aborts && walk->errata.bdm64 && state->phase == PHASE_ON && !flow_can_reach(walk, ip))
+		walk_set_ip(walk, ip);
+
+	/* A gap on the way must not release the events, whose place is known. */
+	uint16_t events = state->waiting.events;
+	state->waiting.events = 0;
+	if (state->async_flags && is_branch)
+		flow_gap(walk, PTSYNTH_GAP_MISMATCH);
+	if (state->phase == PHASE_ON && !state->async_flags)
+		flow_run_to(walk, ip);
+	/* An event's FUP also comes while tracing is off, so only a gap is ended by one. */
+	if (state->phase == PHASE_LOST && (is_branch || state->outage.cause))
+		resume(walk, ip, true);
+	if (state->phase != PHASE_ON)
+		walk_set_ip(walk, ip);
+	state->waiting.events = events;
+	events_release(walk, true);
+
+	if (is_branch && state->phase == PHASE_ON)
+		state->async_flags = aborts ? FLAGS_JUMP | PTSYNTH_FLAG_TX_ABORT : FLAGS_ASYNC;
+}
+
+static void take_ip_packet(struct walk *walk, const struct ptsynth_packet *packet)
+{
+	struct walk_state *state = &walk->state;
+	bool has_ip = packet->detail;
+	uint64_t ip = take_ip(walk, packet);
+
+	if (packet->type == PTSYNTH_PACKET_FUP && state->psb.open) {
+		state->psb.has_ip = has_ip;
+		state->psb.ip = ip;
+	} else if (!walk->follows_code) {
+		quick_take_ip(walk, packet->type, has_ip, ip);
+	} else if (packet->type == PTSYNTH_PACKET_TIP) {
+		take_tip(walk, has_ip, ip);
+	} else if (packet->type == PTSYNTH_PACKET_TIP_PGD) {
+		take_tip_pgd(walk, has_ip, ip);
+	} else if (!has_ip) {
+		events_release(walk, false);
+	} else if (packet->type == PTSYNTH_PACKET_TIP_PGE) {
+		flow_begin(walk, ip, true);
+	} else {
+		take_fup(walk, ip);
+	}
+}
+
+static void forget_calls(struct walk *walk)
+{
+	report_stacks(walk);
+	walk->returns.depth = walk->returns.reported = 0;
+}
+
+static void open_psb(struct walk *walk)
+{
+	struct walk_state *state = &walk->state;
+	forget_calls(walk);
+	state->last_ip = 0;
+	state->split_ip = state->split_trick = 0;
+	memset(&state->psb, 0, sizeof(state->psb));
+	state->psb.open = true;
+	state->psb.offset = reader_aux_offset(&walk->reader) - PSB_SIZE;
+}
+
+static void close_psb(struct walk *walk, bool whole)
+{
+	struct walk_state *state = &walk->state;
+	struct psb_group psb = state->psb;
+	memset(&state->psb, 0, sizeof(state->psb));
+
+	/* Erratum BDM70: a PSB+ just before tracing is enabled can hold a FUP. */
+	bool traced = psb.has_ip && whole && peek_packet(walk) != PTSYNTH_PACKET_TIP_PGE;
+	if (traced && walk->follows_code && !state->async_flags) {
+		if (state->phase == PHASE_ON)
+			flow_run_to(walk, psb.ip);
+		if (state->phase != PHASE_ON)
+			resume(walk, psb.ip, false);
+		forget_calls(walk);
+	} else if (traced && !walk->follows_code) {
+		walk_set_ip(walk, psb.ip);
+		state->phase = PHASE_ON;
+	} else if (whole && state->phase == PHASE_LOST && !psb.has_ip) {
+		report_loss(walk, 0);
+		memset(&state->outage, 0, sizeof(state->outage));
+	}
+
+	pace_catch_up(walk);
+	if (!state->async_flags &&
+	    memcmp(&state->mode, &state->next_mode, sizeof(state->mode)) != 0) {
+		state->mode = state->next_mode;
+		report_scene(walk);
+	}
+	report_step(walk, (struct step){ .kind = PTSYNTH_PSB, .ip = traced ? psb.ip : 0 },
+		    psb.offset, 0);
+	events_report_cbr(walk);
+	if (traced && !walk->follows_code)
+		quick_visit(walk, psb.ip);
+	if (walk->options.quick > 1)
+		state->phase = PHASE_UNSYNCED;
+}
+
+static bool belongs_in_psb(enum ptsynth_packet_type type)
+{
+	return precedes_tip(type) || type == PTSYNTH_PACKET_MODE_TSX ||
+	       type == PTSYNTH_PACKET_FUP || type == PTSYNTH_PACKET_PSBEND;
+}
+
+/* Only an overflow may cut a PSB+ short. */
+static void break_psb(struct walk *walk, enum ptsynth_packet_type type)
+{
+	close_psb(walk, false);
+	if (type != PTSYNTH_PACKET_OVF && type != PTSYNTH_PACKET_BAD &&
+	    type != PTSYNTH_PACKET_PSB && walk->state.phase != PHASE_UNSYNCED)
+		flow_gap(walk, PTSYNTH_GAP_MISMATCH);
+}
+
+static void take_overflow(struct walk *walk)
+{
+	walk->state.waiting.events &= ~WAITS_ABORT;
+	flow_gap(walk, PTSYNTH_GAP_OVERFLOW);
+	walk->state.mode.in_transaction = walk->state.next_mode.in_transaction = false;
+}
+
+static void take_trace_stop(struct walk *walk)
+{
+	events_release(walk, false);
+	report_stacks(walk);
+	if (walk->state.phase == PHASE_ON)
+		report_step(walk, (struct step){ .kind = STEP_BREAK, .ip = walk_ip(walk) }, 0, 0);
+	walk->state.clock.aligned = false;
+	walk->state.async_flags = 0;
+	walk->state.phase = PHASE_OFF;
+}
+
+static void dispatch(struct walk *walk, const struct ptsynth_packet *packet)
+{
+	switch (packet->type) {
+	case PTSYNTH_PACKET_TNT:
+		events_release(walk, false);
+		take_tnt(walk, packet);
+		break;
+	case PTSYNTH_PACKET_TIP:
+	case PTSYNTH_PACKET_TIP_PGE:
+	case PTSYNTH_PACKET_TIP_PGD:
+		walk->state.waiting.events &= ~WAITS_MODE;
+		events_release(walk, false);
+		take_ip_packet(walk, packet);
+		break;
+	case PTSYNTH_PACKET_FUP:
+		take_ip_packet(walk, packet);
+		break;
+	case PTSYNTH_PACKET_PSB:
+		open_psb(walk);
+		break;
+	case PTSYNTH_PACKET_PSBEND:
+		if (walk->state.psb.open)
+			close_psb(walk, true);
+		break;
+	case PTSYNTH_PACKET_OVF:
+		take_overflow(walk);
+		break;
+	case PTSYNTH_PACKET_TRACE_STOP:
+		take_trace_stop(walk);
+		break;
+	case PTSYNTH_PACKET_BAD:
+		/* Where the next packet begins is anyone's guess, and a wrong guess invents
+		 * branches. */
+		flow_gap(walk, PTSYNTH_GAP_BAD_PACKET);
+		walk->state.clock.aligned = false;
+		walk->state.phase = PHASE_UNSYNCED;
+		break;
+	default:
+		events_take_packet(walk, packet);
+		break;
+	}
+}
+
+void handle_packet(struct walk *walk, const struct ptsynth_packet *packet)
+{
+	struct walk_state *state = &walk->state;
+	if (packet->type == PTSYNTH_PACKET_PAD)
+		return;
+	struct ptsynth_packet overflow = { .type = PTSYNTH_PACKET_OVF };
+	if (unlikely(hides_overflow(walk, packet))) {
+		reader_skip(&walk->reader, 1);
+		walk->reader.context.item_size = 0;
+		packet = &overflow;
+	}
+
+	if (is_timing(packet->type)) {
+		pace_take_packet(walk, packet);
+		if (packet->type == PTSYNTH_PACKET_CBR && !state->psb.open)
+			events_report_cbr(walk);
+	} else {
+		if (unlikely(state->psb.open) && !belongs_in_psb(packet->type))
+			break_psb(walk, packet->type);
+		walk->cycles_exact = state->clock.after_cyc && packet->type != PTSYNTH_PACKET_FUP;
+		if (likely(state->phase != PHASE_UNSYNCED))
+			dispatch(walk, packet);
+	}
+	state->clock.after_cyc = packet->type == PTSYNTH_PACKET_CYC;
+}

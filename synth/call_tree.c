@@ -1,0 +1,211 @@
+#include "synth/call_tree.h"
+
+#include "decoder/instruction.h"
+
+/* The sites are forgotten when there are this many runs, so that memory stays bounded. */
+#define MAX_RUNS (1 << 18)
+
+/* In a run's entry: it falls from one function into another. */
+#define CROSSES BIT(63)
+
+void call_tree_init(struct call_tree *tree, struct images *images, bool by_run)
+{
+	tree->images = images;
+	tree->by_run = by_run;
+	tree->node_count = 1;
+}
+
+void call_tree_deinit(struct call_tree *tree)
+{
+	array_deinit(&tree->sites);
+	table_deinit(&tree->runs);
+	table_deinit(&tree->functions);
+}
+
+void call_tree_set_scene(struct call_tree *tree, const struct scene *scene)
+{
+	tree->context = scene->context;
+	tree->width = scene->width;
+}
+
+static ALWAYS_INLINE uint32_t find_child(struct call_tree *tree, uint64_t key, bool is_leaf)
+{
+	uint32_t parent = tree->current;
+	uint64_t hash =
+		(key * 2 + is_leaf + ((uint64_t)parent << 24)) * UINT64_C(0x9e3779b97f4a7c15);
+	uint16_t *cached = &tree->cache[hash >> (64 - TREE_CACHE_BITS)];
+	const struct tree_node *known = &tree->nodes[*cached];
+	if (likely((uint32_t)*cached - 1 < tree->node_count - 1 && known->key == key &&
+		   known->parent == parent && known->is_leaf == is_leaf))
+		return *cached;
+
+	uint32_t child = *cached = tree->node_count++;
+	tree->nodes[child] = (struct tree_node){
+		.key = key,
+		.parent = parent,
+		.next_sibling = tree->nodes[parent].first_child,
+		.is_leaf = is_leaf,
+	};
+	tree->nodes[parent].first_child = child;
+	return child;
+}
+
+void call_tree_call(struct call_tree *tree, uint64_t return_address)
+{
+	tree->current = find_child(tree, return_address, false);
+}
+
+/* Returns the site's index plus 1, or 0 without memory. */
+static uint64_t add_site(struct call_tree *tree, struct tree_site site)
+{
+	bool added = array_push(&tree->sites, site);
+	tree->failed |= !added;
+	return added ? tree->sites.count : 0;
+}
+
+/* A stripped function is still told from its neighbours by its bounds. */
+static uint64_t function_site(struct call_tree *tree, uint64_t address)
+{
+	struct place place = images_place(tree->images, &tree->context, address);
+	struct function_bounds bounds;
+	uint64_t start = address - place.symbol_offset;
+	if (!place.symbol)
+		start = images_function(tree->images, &tree->context, address, &bounds)
+				? bounds.start
+				: address;
+	uintptr_t space = (uintptr_t)context_space(&tree->context, address);
+	struct table_entry *entry = table_at(&tree->functions, start, space | !place.symbol);
+	tree->failed |= !entry;
+	if (entry && !entry->value)
+		entry->value = add_site(tree, (struct tree_site){ .ip = address });
+	return entry ? entry->value : 0;
+}
+
+static void count_site(struct call_tree *tree, uint64_t site, uint64_t count)
+{
+	if (likely(site))
+		tree->nodes[find_child(tree, site - 1, true)].count += count;
+}
+
+/* Gives the first function its instructions, and the last one the rest. */
+static void count_crossing(struct call_tree *tree, uint64_t address, uint64_t last_site,
+			   uint64_t count)
+{
+	uint64_t first_site = function_site(tree, address), head = 0;
+	for (; head < count && function_site(tree, address) == first_site; head++) {
+		uint8_t bytes[MAX_INSTRUCTION_LENGTH];
+		struct instruction instruction;
+		size_t size =
+			images_read(tree->images, &tree->context, address, bytes, sizeof(bytes));
+		if (!instruction_decode(bytes, size, tree->width, &instruction))
+			break;
+		address += instruction.length;
+	}
+	count_site(tree, first_site, head);
+	count_site(tree, last_site, count - head);
+}
+
+static uint64_t describe_run(struct call_tree *tree, uint64_t start, uint64_t ip, unsigned length)
+{
+	if (tree->by_run)
+		return add_site(tree, (struct tree_site){ start, ip, length });
+	uint64_t site = function_site(tree, length ? ip : ip - 1);
+	return site == function_site(tree, start) ? site : site | CROSSES;
+}
+
+void call_tree_count(struct call_tree *tree, uint64_t start, uint64_t ip, unsigned length,
+		     uint64_t count)
+{
+	/* A space's pointer leaves the top bits free. */
+	uint64_t space = (uintptr_t)context_space(&tree->context, start);
+	struct table_entry *run =
+		table_at(&tree->runs, start, space >> 3 ^ (ip + length - start) << 44);
+	if (unlikely(!run)) {
+		tree->failed = true;
+		return;
+	}
+	if (unlikely(!run->value))
+		run->value = describe_run(tree, start, ip, length);
+	if (unlikely(run->value & CROSSES))
+		count_crossing(tree, start, run->value & ~CROSSES, count);
+	else
+		count_site(tree, run->value, count);
+}
+
+static void write_move(struct trail *out, struct tally_mark mark, enum move_kind kind,
+		       uint32_t first)
+{
+	struct move *last = out->moves.count ? array_last(&out->moves) : NULL;
+	bool extends = last && last->kind == kind && kind != MOVE_SAMPLE &&
+		       last->time == mark.time && last->scene == mark.scene &&
+		       last->step == out->steps.count;
+	if (extends)
+		last->range.count++;
+	else
+		trail_add_move(out, (struct move){ .kind = kind,
+						   .time = mark.time,
+						   .scene = mark.scene,
+						   .range = { first, 1 } });
+}
+
+static void write_node(const struct call_tree *tree, const struct tree_node *node,
+		       struct tally_mark mark, struct trail *out)
+{
+	if (!node->is_leaf) {
+		write_move(out, mark, MOVE_CALLS, trail_add_word(out, node->key));
+		return;
+	}
+	if (!node->count)
+		return;
+	const struct tree_site *site = &tree->sites.items[node->key];
+	struct step step = {
+		.kind = PTSYNTH_INSTRUCTION,
+		.time = mark.time,
+		.scene = mark.scene,
+		.ip = site->ip,
+		.length = site->length,
+	};
+	write_move(out, mark, MOVE_SAMPLE, 0);
+	trail_add_step(out, step,
+		       &(struct step_detail){ .period = node->count, .extra = site->run_start });
+}
+
+static void write_tour(const struct call_tree *tree, struct tally_mark mark, struct trail *out)
+{
+	for (uint32_t at = tree->nodes[0].first_child; at;) {
+		write_node(tree, &tree->nodes[at], mark, out);
+		if (tree->nodes[at].first_child) {
+			at = tree->nodes[at].first_child;
+			continue;
+		}
+		for (; at; at = tree->nodes[at].parent) {
+			if (!tree->nodes[at].is_leaf)
+				write_move(out, mark, MOVE_RETURNS, 0);
+			if (tree->nodes[at].next_sibling)
+				break;
+		}
+		at = tree->nodes[at].next_sibling;
+	}
+}
+
+void call_tree_write(struct call_tree *tree, struct tally_mark mark, struct trail *out)
+{
+	write_tour(tree, mark, out);
+
+	/* The calls that are still open lead from the root to the current node. */
+	uint32_t path = 0;
+	for (uint32_t at = tree->current; at; at = tree->nodes[at].parent) {
+		tree->nodes[at].first_child = path;
+		path = at;
+	}
+	for (; path; path = tree->nodes[path].first_child)
+		write_node(tree, &tree->nodes[path], mark, out);
+
+	tree->nodes[0].first_child = tree->current = 0;
+	tree->node_count = 1;
+	if (tree->runs.count > MAX_RUNS) {
+		table_clear(&tree->runs);
+		table_clear(&tree->functions);
+		tree->sites.count = 0;
+	}
+}

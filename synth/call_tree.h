@@ -1,0 +1,81 @@
+/*
+ * Instructions counted by where they ran and by the calls that led there. The root is the thread's
+ * stack as the replay will have it when it comes to what call_tree_write() wrote.
+ */
+#pragma once
+
+#include "base/table.h"
+#include "decoder/trail.h"
+#include "image/images.h"
+
+#define MAX_TREE_NODES (1 << 15)
+#define TREE_CACHE_BITS 15
+
+/* The time and the scene of what a tally writes. */
+struct tally_mark {
+	uint64_t time;
+	uint16_t scene;
+};
+
+/* A call, or a leaf that counts a site's instructions. Node 0 is the root. */
+struct tree_node {
+	uint64_t key; /* the return address, or the site's index */
+	uint64_t count;
+	uint32_t parent, first_child, next_sibling;
+	bool is_leaf;
+};
+
+/* A function, or a straight run of code. */
+struct tree_site {
+	uint64_t run_start, ip;
+	uint8_t length;
+};
+
+struct call_tree {
+	struct images *images;
+	bool by_run;
+	bool failed; /* for want of memory */
+	struct ptsynth_context context;
+	unsigned width;
+
+	struct tree_node nodes[MAX_TREE_NODES];
+	uint32_t node_count, current;
+	/* Finds most nodes again. One that it misses is made twice, which changes no sum. */
+	uint16_t cache[1 << TREE_CACHE_BITS];
+
+	ARRAY(struct tree_site) sites;
+	struct table runs; /* to a site's index plus 1 */
+	struct table functions; /* the same */
+};
+
+/* `tree` is zeroed. */
+void call_tree_init(struct call_tree *tree, struct images *images, bool by_run);
+void call_tree_deinit(struct call_tree *tree);
+
+/* The tree is empty. */
+void call_tree_set_scene(struct call_tree *tree, const struct scene *scene);
+
+/* `count` instructions ran from `start` to the one at `ip`, or with no `length`, up to it. */
+void call_tree_count(struct call_tree *tree, uint64_t start, uint64_t ip, unsigned length,
+		     uint64_t count);
+
+void call_tree_call(struct call_tree *tree, uint64_t return_address);
+
+/* False if it does not match a call in the tree. */
+static inline bool call_tree_return(struct call_tree *tree, uint64_t target)
+{
+	const struct tree_node *node = &tree->nodes[tree->current];
+	if (!tree->current || node->key != target)
+		return false;
+	tree->current = node->parent;
+	return true;
+}
+
+/* Else there is room for a run and a call. */
+static inline bool call_tree_is_full(const struct call_tree *tree)
+{
+	return tree->node_count > MAX_TREE_NODES - 4;
+}
+
+/* Writes the counts and the calls that have not returned, and empties the tree. */
+void call_tree_write(struct call_tree *tree, struct tally_mark mark, struct trail *out);

@@ -1,0 +1,62 @@
+/*
+ * A chunk is what one job made of a piece of a stream. A batch is a span of time across all
+ * streams: slices of chunks and of the file's records, with the stacks that the replay found for
+ * them.
+ */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "base/buffer.h"
+#include "decoder/trail.h"
+
+/* Where in its batch a sample's callchain and last branches are. */
+struct attachment {
+	uint32_t chain_at, chain_size;
+	uint32_t branches_at, branch_count, stitched_count;
+	uint32_t stack_depth;
+	bool has_chain, has_inferred, has_branches;
+};
+
+/* In a tallied edge, for a run that began in an earlier chunk. */
+#define RUN_CONTINUED UINT64_MAX
+
+struct chunk {
+	struct trail trail;
+	ARRAY(struct attachment) attachments; /* one for each of the trail's details */
+	uint32_t stream;
+	bool last; /* of its stream */
+	uint64_t open_run; /* TALLY_EDGES: where the run began that is not over at the end */
+	uint64_t instructions_before; /* in the stream */
+
+	atomic_uint users;
+	struct chunk *next;
+};
+
+struct slice {
+	struct chunk *chunk;
+	size_t first, end; /* steps */
+};
+
+/* A sample that the replay made up, such as one for a sleep. */
+struct extra_sample {
+	size_t record; /* that it comes before; the number of records, to come last of all */
+	struct ptsynth_sample sample; /* without its context and stacks */
+	struct ptsynth_context context;
+	struct attachment attachment;
+};
+
+struct batch {
+	ARRAY(struct slice) slices; /* by stream */
+	size_t first_record, end_record;
+	ARRAY(struct attachment) record_attachments; /* one for each record, or none at all */
+	ARRAY(struct extra_sample) extras; /* by record */
+
+	ARRAY(uint64_t) words;
+	ARRAY(uint8_t) inferred; /* one for each word */
+	ARRAY(struct ptsynth_branch) branches;
+
+	uint64_t skip; /* synthesized samples to leave out */
+	struct buffer out;
+	bool rendered;
+};

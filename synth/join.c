@@ -1,0 +1,62 @@
+#include "synth/join.h"
+
+static void measure(const struct recipe *recipe, struct joint *joint, struct step *step,
+		    struct step_detail *detail)
+{
+	__auto_type last = &joint->last[step->kind];
+	uint64_t instructions = joint->instructions + step->instructions;
+	uint64_t cycles = joint->cycles + detail->cycles;
+
+	detail->period = step->kind == PTSYNTH_BRANCH	     ? 1
+			 : step->kind == PTSYNTH_INSTRUCTION ? instructions - last->instructions
+							     : cycles - last->cycles;
+	last->instructions = instructions;
+	last->cycles = cycles;
+
+	/* Without CYC packets the count is never exact, and any that has moved will do. */
+	bool usable = detail->cycles_exact || recipe->options.approximate_ipc ||
+		      !recipe->recording->setup.cyc;
+	if (usable && cycles > last->ipc_cycles) {
+		detail->ipc_instructions = instructions - last->ipc_instructions;
+		detail->ipc_cycles = cycles - last->ipc_cycles;
+		last->ipc_instructions = instructions;
+		last->ipc_cycles = cycles;
+	}
+	if (!detail->period)
+		step->kind = STEP_NONE;
+}
+
+/* The time that a step's sample shows. */
+static uint64_t time_shown(const struct trail *trail, const struct step *step)
+{
+	return step->kind == PTSYNTH_PEBS
+		       ? MIN(step->time, trail->details.items[step->detail].extra)
+		       : step->time;
+}
+
+void join_chunk(const struct recipe *recipe, struct joint *joint, struct chunk *chunk)
+{
+	struct trail *trail = &chunk->trail;
+	array_for_each(detail, &trail->details) {
+		struct step *step = &trail->steps.items[detail->step];
+		if (step->kind == PTSYNTH_PEBS) {
+			/* It keeps its own time, unless that would make its thread's go back. */
+			uint64_t before =
+				detail->step ? time_shown(trail, step - 1) : joint->sample_time;
+			detail->extra = MAX(detail->extra, before);
+		} else if (recipe->options.tally) {
+			if (step->kind == PTSYNTH_BRANCH && detail->extra == RUN_CONTINUED)
+				detail->extra = joint->open_run;
+		} else if (step->kind <= PTSYNTH_CYCLES) {
+			measure(recipe, joint, step, detail);
+		}
+	}
+
+	if (trail->steps.count)
+		joint->sample_time = time_shown(trail, array_last(&trail->steps));
+	if (chunk->open_run != RUN_CONTINUED)
+		joint->open_run = chunk->open_run;
+	chunk->instructions_before = joint->instructions;
+	joint->instructions += trail->instructions;
+	joint->cycles += trail->cycles;
+}

@@ -1,0 +1,331 @@
+#include "synth/sampler.h"
+
+#define RECORDS 0
+#define NO_SCENE (-1)
+
+/* Records may be left when the last of them has gone: extra samples come after it. */
+static bool records_turn(const struct sampler *sampler, struct heap_entry *turn)
+{
+	const struct batch *batch = sampler->batch;
+	bool has_record = sampler->record < batch->end_record;
+	turn->time =
+		has_record ? sampler->recipe->recording->records[sampler->record].time : UINT64_MAX;
+	turn->number = RECORDS;
+	return has_record || sampler->extra < batch->extras.count;
+}
+
+bool sampler_open(struct sampler *sampler, const struct batch *batch)
+{
+	size_t count = batch->slices.count;
+	sampler->turns.entries.count = 0;
+	if (!array_reserve(&sampler->turns.entries, count + 1) ||
+	    !array_reserve(&sampler->next_steps, count))
+		return false;
+	sampler->batch = batch;
+	sampler->skip = batch->skip;
+	sampler->record = batch->first_record;
+	sampler->extra = 0;
+	sampler->step = sampler->end = sampler->pebs_step = NULL;
+
+	struct heap_entry turn;
+	if (records_turn(sampler, &turn))
+		heap_push(&sampler->turns, turn);
+	for (size_t i = 0; i < count; i++) {
+		const struct slice *slice = &batch->slices.items[i];
+		sampler->next_steps.items[i] = slice->first;
+		heap_push(&sampler->turns,
+			  (struct heap_entry){ slice->chunk->trail.steps.items[slice->first].time,
+					       i + 1 });
+	}
+	return true;
+}
+
+void sampler_deinit(struct sampler *sampler)
+{
+	array_deinit(&sampler->turns.entries);
+	array_deinit(&sampler->next_steps);
+}
+
+static void take_attachment(struct sampler *sampler, const struct attachment *attachment)
+{
+	struct ptsynth_sample *sample = &sampler->sample;
+	const struct batch *batch = sampler->batch;
+	sample->stack_depth = attachment->stack_depth;
+	if (attachment->has_chain) {
+		sample->callchain = batch->words.items + attachment->chain_at;
+		sample->inferred = attachment->has_inferred
+					   ? batch->inferred.items + attachment->chain_at
+					   : NULL;
+		sample->callchain_size = attachment->chain_size;
+	}
+	if (attachment->has_branches) {
+		sample->branches = batch->branches.items + attachment->branches_at;
+		sample->branch_count = attachment->branch_count;
+		sample->stitched_count = attachment->stitched_count;
+	}
+}
+
+static const char *gap_message(enum ptsynth_gap_cause cause)
+{
+	static const char *const messages[] = {
+		[PTSYNTH_GAP_BAD_PACKET] = "Bad packet",
+		[PTSYNTH_GAP_NO_CODE] = "Failed to get instruction",
+		[PTSYNTH_GAP_MISMATCH] = "Trace doesn't match instruction",
+		[PTSYNTH_GAP_OVERFLOW] = "Overflow packet",
+		[PTSYNTH_GAP_LOST_DATA] = "Lost trace data",
+		[PTSYNTH_GAP_ENDLESS_LOOP] =
+			"Never-ending loop (refer perf config intel-pt.max-loops)",
+		[PTSYNTH_GAP_BAD_PTWRITE] = "Broken emulated ptwrite",
+	};
+	return messages[cause];
+}
+
+static void add_raw(struct sampler *sampler, uint64_t value, size_t size)
+{
+	memcpy(sampler->raw + sampler->sample.raw_size, &value, size);
+	sampler->sample.raw = sampler->raw;
+	sampler->sample.raw_size += size;
+}
+
+/* The payloads that perf gives these events. */
+static void describe_event(struct sampler *sampler, const struct step *step,
+			   const struct step_detail *detail)
+{
+	switch (step->kind) {
+	case PTSYNTH_PTWRITE:
+	case PTSYNTH_PSB:
+	case PTSYNTH_MWAIT:
+	case PTSYNTH_PWRE:
+	case PTSYNTH_PWRX:
+		add_raw(sampler, detail->extra, 4);
+		add_raw(sampler, detail->value, 8);
+		break;
+	case PTSYNTH_EXSTOP:
+		add_raw(sampler, detail->extra, 4);
+		break;
+	case PTSYNTH_CBR:
+		add_raw(sampler,
+			detail->value |
+				(uint8_t)sampler->recipe->recording->setup.max_non_turbo_ratio
+					<< 16,
+			4);
+		add_raw(sampler, (detail->value & 0xff) * 100000, 8);
+		break;
+	case PTSYNTH_EVENT_TRACE:
+		add_raw(sampler, detail->value, 4);
+		for (uint64_t i = 0; i < 2 * (detail->value >> 16); i++)
+			add_raw(sampler, sampler->chunk->trail.words.items[detail->extra + i], 8);
+		break;
+	case PTSYNTH_INTERRUPT_FLAG:
+		add_raw(sampler, detail->value | detail->extra << 1, 4);
+		add_raw(sampler, step->addr, 8);
+		break;
+	default:
+		break;
+	}
+}
+
+static void begin_sample(struct sampler *sampler, const struct step *step)
+{
+	const struct recipe *recipe = sampler->recipe;
+	const struct chunk *chunk = sampler->chunk;
+	const struct scene *scene = &chunk->trail.scenes.items[step->scene];
+	const struct ptsynth_event *event = recipe->event_of[step->kind];
+	sampler->sample = (struct ptsynth_sample){
+		.kind = step->kind,
+		.name = event->name,
+		.pid = scene->context.pid,
+		.tid = scene->context.tid,
+		.cpu = recipe->recording->streams[chunk->stream].cpu,
+		.comm = scene->context.comm,
+		.period = 1,
+		.bits = scene->width,
+		.stream = (int32_t)chunk->stream,
+		.id = event->id_count ? event->ids[0] : 0,
+		.event = event,
+		.context = &scene->context,
+	};
+	sample_take_step(&sampler->sample, chunk, step, recipe->walk.timed);
+	if (step->detail != NO_DETAIL)
+		take_attachment(sampler, &chunk->attachments.items[step->detail]);
+}
+
+/* A record gives one sample for each counter that it names. */
+static void sample_pebs(struct sampler *sampler, const struct step *step)
+{
+	const struct recipe *recipe = sampler->recipe;
+	const struct trail *trail = &sampler->chunk->trail;
+	const struct step_detail *detail = &trail->details.items[step->detail];
+	const struct pebs_record *record = &trail->pebs.items[detail->value];
+	struct ptsynth_sample *sample = &sampler->sample;
+	if (!sampler->pebs_step)
+		sampler->pebs_counters = pebs_item(record, PEBS_BASIC, PEBS_BASIC_COUNTERS, 0);
+
+	begin_sample(sampler, step);
+	if (recipe->walk.timed)
+		sample->time = detail->extra;
+	const struct counter_assignment *counter = NULL;
+	if (sampler->pebs_counters)
+		counter = pebs_find_counter(recipe->recording,
+					    recipe->recording->streams[sample->stream].queue,
+					    __builtin_ctzll(sampler->pebs_counters), step->time);
+	if (counter) {
+		sample->event = counter->event;
+		sample->name = counter->event->name;
+		sample->id = counter->id;
+	}
+	sampler->pebs_counters =
+		counter ? sampler->pebs_counters & (sampler->pebs_counters - 1) : 0;
+	sampler->pebs_step = sampler->pebs_counters ? step : NULL;
+	pebs_fill_sample(recipe->recording, record, &sampler->pebs, sample);
+}
+
+static void sample_step(struct sampler *sampler, const struct step *step)
+{
+	struct ptsynth_sample *sample = &sampler->sample;
+	if (step->kind == PTSYNTH_PEBS) {
+		sample_pebs(sampler, step);
+		return;
+	}
+	begin_sample(sampler, step);
+	if (step->detail == NO_DETAIL)
+		return;
+
+	const struct step_detail *detail = &sampler->chunk->trail.details.items[step->detail];
+	if (step->kind <= PTSYNTH_CYCLES) {
+		sample->period = detail->period;
+		sample->ipc_instructions = detail->ipc_instructions;
+		sample->ipc_cycles = detail->ipc_cycles;
+		sample->run_start = detail->extra;
+	} else if (step->kind == PTSYNTH_GAP) {
+		sampler->gap = (struct ptsynth_gap){ detail->value, gap_message(detail->value),
+						     sample->trace_offset };
+		sample->gap = &sampler->gap;
+	} else {
+		describe_event(sampler, step, detail);
+	}
+}
+
+static bool is_wanted_record(const struct sampler *sampler, const struct record *record)
+{
+	const struct synth_options *options = &sampler->recipe->options;
+	enum ptsynth_kind kind = record_kind(sampler->recipe->recording, record);
+	if (kind == PTSYNTH_RECORDED || kind == PTSYNTH_OFF_CPU)
+		return !options->no_recorded;
+	return options->kinds & KIND(kind);
+}
+
+/* False if the record that is next gives no sample. */
+static bool sample_record(struct sampler *sampler)
+{
+	const struct batch *batch = sampler->batch;
+	const struct recording *recording = sampler->recipe->recording;
+	if (sampler->extra < batch->extras.count &&
+	    batch->extras.items[sampler->extra].record <= sampler->record) {
+		const struct extra_sample *extra = &batch->extras.items[sampler->extra++];
+		sampler->sample = extra->sample;
+		sampler->sample.context = &extra->context;
+		take_attachment(sampler, &extra->attachment);
+		return true;
+	}
+
+	size_t index = sampler->record++;
+	if (!is_wanted_record(sampler, &recording->records[index]))
+		return false;
+	record_parse(recording, &recording->records[index], &sampler->storage, &sampler->sample);
+	if (index - batch->first_record < batch->record_attachments.count)
+		take_attachment(sampler,
+				&batch->record_attachments.items[index - batch->first_record]);
+	return true;
+}
+
+static bool passes_filters(const struct sampler *sampler, bool tallied)
+{
+	const struct synth_options *options = &sampler->recipe->options;
+	const struct sample_filter *filter = &options->filter;
+	const struct ptsynth_sample *sample = &sampler->sample;
+	if (sample->kind == PTSYNTH_GAP)
+		return filter_passes_time(filter, sample->time) &&
+		       !(options->hide_overflows && sample->gap->cause == PTSYNTH_GAP_OVERFLOW) &&
+		       !(options->hide_lost_data && sample->gap->cause == PTSYNTH_GAP_LOST_DATA);
+	/* Later samples make no sense without the mappings and names that came before them. */
+	if (sample->kind == PTSYNTH_SIDE_BAND)
+		return true;
+	return (tallied || filter_passes_time(filter, sample->time)) &&
+	       filter_passes_cpu(filter, sample->cpu) &&
+	       filter_passes_thread(filter, sample->pid, sample->tid, sample->comm);
+}
+
+static bool accept_step(struct sampler *sampler, const struct step *step)
+{
+	const struct synth_options *options = &sampler->recipe->options;
+	sampler->branch_scene = NO_SCENE;
+	if (step->kind >= SAMPLE_KINDS)
+		return false;
+	sample_step(sampler, step);
+	if (step->kind == PTSYNTH_GAP)
+		return passes_filters(sampler, false);
+	if (sampler->skip) {
+		sampler->skip--;
+		return false;
+	}
+	if (!passes_filters(sampler, options->tally))
+		return false;
+	sampler->count += options->tally ? sampler->sample.period : 1;
+	if (step->detail == NO_DETAIL && !options->filter.time_count)
+		sampler->branch_scene = step->scene;
+	return true;
+}
+
+static bool accept_record(struct sampler *sampler)
+{
+	bool accepted = sample_record(sampler) && passes_filters(sampler, false);
+	uint32_t kind = sampler->sample.kind;
+	sampler->count += accepted && kind != PTSYNTH_GAP && kind != PTSYNTH_SIDE_BAND;
+
+	struct heap_entry turn;
+	if (records_turn(sampler, &turn))
+		heap_push(&sampler->turns, turn);
+	return accepted;
+}
+
+/* Puts the slice in hand back, and takes the source that is due. False if there is none. */
+static bool change_source(struct sampler *sampler)
+{
+	if (sampler->step != sampler->end) {
+		sampler->next_steps.items[sampler->source - 1] =
+			sampler->step - sampler->chunk->trail.steps.items;
+		heap_push(&sampler->turns,
+			  (struct heap_entry){ sampler->step->time, sampler->source });
+	}
+	sampler->step = sampler->end = NULL;
+	sampler->branch_scene = NO_SCENE;
+	if (!heap_first(&sampler->turns))
+		return false;
+
+	sampler->source = heap_pop(&sampler->turns).number;
+	if (sampler->source != RECORDS) {
+		const struct slice *slice = &sampler->batch->slices.items[sampler->source - 1];
+		const struct step *steps = slice->chunk->trail.steps.items;
+		sampler->chunk = slice->chunk;
+		sampler->step = steps + sampler->next_steps.items[sampler->source - 1];
+		sampler->end = steps + slice->end;
+		sampler->last_time = heap_lead_ends(&sampler->turns, sampler->source);
+	}
+	return true;
+}
+
+const struct ptsynth_sample *sampler_next_slowly(struct sampler *sampler)
+{
+	for (bool accepted = false; !accepted;) {
+		if (sampler->pebs_step)
+			accepted = accept_step(sampler, sampler->pebs_step);
+		else if (sampler->step != sampler->end && sampler->step->time <= sampler->last_time)
+			accepted = accept_step(sampler, sampler->step++);
+		else if (!change_source(sampler))
+			return NULL;
+		else if (sampler->source == RECORDS)
+			accepted = accept_record(sampler);
+	}
+	return &sampler->sample;
+}
