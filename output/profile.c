@@ -9,7 +9,7 @@ struct event_sum {
 	unsigned preference; /* the lowest wins, and then the one with the most samples */
 	bool nanoseconds;
 	uint64_t samples;
-	struct call_tree tree;
+	struct stack_tree tree;
 };
 
 /* Where a stack leads in its event's tree. */
@@ -197,7 +197,7 @@ static struct event_sum event_of(const struct profile *profile, const struct pts
 	return event;
 }
 
-static struct resolved resolve(struct lane *lane, struct call_tree *tree,
+static struct resolved resolve(struct lane *lane, struct stack_tree *tree,
 			       const struct ptsynth_sample *sample)
 {
 	struct resolved stack = { sites_enter_thread(&lane->sites, tree, sample) };
@@ -294,7 +294,7 @@ void profile_take(void *state, unsigned worker, const struct ptsynth_sample *sam
 		if (stack.lacks_ip)
 			stack.node = sites_enter(&lane->sites, &sum->tree, stack.node,
 						 sample->context, &innermost, false);
-		call_tree_weigh(&sum->tree, stack.node, weight);
+		stack_tree_weigh(&sum->tree, stack.node, weight);
 	}
 	out->failed |= lane->sites.failed || sum->tree.failed;
 }
@@ -319,7 +319,7 @@ static bool merge_lanes(struct profile *profile)
 			if (!sum)
 				return false;
 			sum->samples += part->samples;
-			call_tree_merge(&sum->tree, &part->tree);
+			stack_tree_merge(&sum->tree, &part->tree);
 		}
 	}
 	return true;
@@ -348,7 +348,7 @@ static bool gather(struct profile *profile)
 	stacks->location_count = profile->locations.all.count;
 	stacks->event = best->name;
 	stacks->nanoseconds = best->nanoseconds;
-	if (!call_tree_outline(&best->tree, ranks, stacks->location_count, &stacks->outline))
+	if (!stack_tree_outline(&best->tree, ranks, stacks->location_count, &stacks->outline))
 		return false;
 	for (size_t i = 0; i < stacks->outline.count; i++)
 		stacks->total += stacks->outline.lines[i].self;
@@ -370,7 +370,7 @@ void profile_destroy(void *state)
 	for (unsigned i = 0; i < profile->options->workers; i++) {
 		struct lane *lane = &profile->lanes[i];
 		array_for_each(sum, &lane->sums)
-			call_tree_deinit(&sum->tree);
+			stack_tree_deinit(&sum->tree);
 		array_deinit(&lane->sums);
 		arena_deinit(&lane->names);
 		sites_deinit(&lane->sites);

@@ -114,18 +114,18 @@ static uint32_t find_site(struct sites *sites, const struct ptsynth_context *con
 	return site;
 }
 
-static uint32_t descend(const struct sites *sites, struct call_tree *tree, uint32_t node,
+static uint32_t descend(const struct sites *sites, struct stack_tree *tree, uint32_t node,
 			uint32_t site)
 {
 	if (unlikely(sites->failed))
 		return TREE_ROOT;
 	const struct interned *list = &sites->lists.strings.items[site];
 	for (size_t at = 0; at < list->size; at += sizeof(uint32_t))
-		node = call_tree_child(tree, node, load_u32(list->bytes + at));
+		node = stack_tree_child(tree, node, load_u32(list->bytes + at));
 	return node;
 }
 
-uint32_t sites_enter_thread(struct sites *sites, struct call_tree *tree,
+uint32_t sites_enter_thread(struct sites *sites, struct stack_tree *tree,
 			    const struct ptsynth_sample *sample)
 {
 	struct source_line name = { sample->comm && *sample->comm ? sample->comm : "[unknown]" };
@@ -134,10 +134,10 @@ uint32_t sites_enter_thread(struct sites *sites, struct call_tree *tree,
 		thread.pid = sample->pid;
 		thread.tid = sample->tid;
 	}
-	return call_tree_child(tree, TREE_ROOT, add_location(sites, &thread));
+	return stack_tree_child(tree, TREE_ROOT, add_location(sites, &thread));
 }
 
-uint32_t sites_enter(struct sites *sites, struct call_tree *tree, uint32_t node,
+uint32_t sites_enter(struct sites *sites, struct stack_tree *tree, uint32_t node,
 		     const struct ptsynth_context *context, const struct frame *frame, bool caller)
 {
 	return descend(sites, tree, node, find_site(sites, context, frame, caller));
@@ -179,7 +179,7 @@ static const struct run_part *find_parts(struct sites *sites, const struct ptsyn
 	return !run || sites->failed ? NULL : &sites->parts.items[run->value - 1];
 }
 
-void sites_weigh_run(struct sites *sites, struct call_tree *tree, uint32_t node,
+void sites_weigh_run(struct sites *sites, struct stack_tree *tree, uint32_t node,
 		     const struct ptsynth_sample *sample)
 {
 	const struct run_part *parts = find_parts(sites, sample);
@@ -190,13 +190,13 @@ void sites_weigh_run(struct sites *sites, struct call_tree *tree, uint32_t node,
 		length += part->instructions;
 	for (const struct run_part *part = parts; length && part->instructions; part++) {
 		uint64_t weight = sample->period / length * part->instructions;
-		call_tree_weigh(tree, descend(sites, tree, node, part->site), weight);
+		stack_tree_weigh(tree, descend(sites, tree, node, part->site), weight);
 		left -= weight;
 	}
 	/* The total stays right even if the code could not be stepped through. */
 	if (unlikely(left)) {
 		struct frame end = { .address = sample->ip };
-		call_tree_weigh(tree, sites_enter(sites, tree, node, sample->context, &end, false),
-				left);
+		stack_tree_weigh(tree, sites_enter(sites, tree, node, sample->context, &end, false),
+				 left);
 	}
 }

@@ -5,8 +5,8 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "output/call_tree.h"
 #include "output/locations.h"
+#include "output/stack_tree.h"
 #include "synth/callchain.h"
 
 /* What tells two frames apart. */
@@ -39,11 +39,11 @@ struct run_part {
 void sites_deinit(struct sites *sites);
 
 /* These return the node that they reach in `tree`. */
-uint32_t sites_enter_thread(struct sites *sites, struct call_tree *tree,
+uint32_t sites_enter_thread(struct sites *sites, struct stack_tree *tree,
 			    const struct ptsynth_sample *sample);
-uint32_t sites_enter(struct sites *sites, struct call_tree *tree, uint32_t node,
+uint32_t sites_enter(struct sites *sites, struct stack_tree *tree, uint32_t node,
 		     const struct ptsynth_context *context, const struct frame *frame, bool caller);
 
 /* Shares out a sample of TALLY_RUNS among the sites of its instructions, under `node`. */
-void sites_weigh_run(struct sites *sites, struct call_tree *tree, uint32_t node,
+void sites_weigh_run(struct sites *sites, struct stack_tree *tree, uint32_t node,
 		     const struct ptsynth_sample *sample);

@@ -1,38 +1,38 @@
 /* The containers behind the profiles and the timeline. */
-#include "output/call_tree.h"
 #include "output/sieve.h"
+#include "output/stack_tree.h"
 #include "tests/unit/test.h"
 
 /* A stack is a string, and a location one of its letters, from 'a'. */
-static void add_stack(struct call_tree *tree, const char *stack, uint64_t weight)
+static void add_stack(struct stack_tree *tree, const char *stack, uint64_t weight)
 {
 	uint32_t node = TREE_ROOT;
 	for (; *stack; stack++)
-		node = call_tree_child(tree, node, *stack - 'a');
-	call_tree_weigh(tree, node, weight);
+		node = stack_tree_child(tree, node, *stack - 'a');
+	stack_tree_weigh(tree, node, weight);
 }
 
 TEST(merged_trees_are_listed_by_rank_without_empty_nodes)
 {
-	struct call_tree tree = { 0 }, other = { 0 };
+	struct stack_tree tree = { 0 }, other = { 0 };
 	add_stack(&tree, "ab", 1);
 	add_stack(&tree, "c", 2);
 	add_stack(&other, "aca", 4);
 	add_stack(&other, "ab", 8);
 	add_stack(&other, "bb", 0);
 	add_stack(&other, "a", 16);
-	call_tree_merge(&tree, &other);
+	stack_tree_merge(&tree, &other);
 
 	const uint32_t ranks[] = { 1, 2, 0 };
 	const struct outline_line expected[] = {
 		{ 2, 0, 2, 2 }, { 0, 0, 16, 29 }, { 2, 1, 0, 4 }, { 0, 2, 4, 4 }, { 1, 1, 9, 9 },
 	};
 	struct outline outline;
-	assert_true(call_tree_outline(&tree, ranks, COUNT_OF(ranks), &outline));
+	assert_true(stack_tree_outline(&tree, ranks, COUNT_OF(ranks), &outline));
 	assert_int_equal(outline.count, COUNT_OF(expected));
 	assert_memory_equal(outline.lines, expected, sizeof(expected));
 	free(outline.lines);
-	call_tree_deinit(&tree);
+	stack_tree_deinit(&tree);
 }
 
 TEST(a_sieve_keeps_the_worthiest_in_bounded_memory)

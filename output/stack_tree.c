@@ -1,6 +1,6 @@
-#include "output/call_tree.h"
+#include "output/stack_tree.h"
 
-uint32_t call_tree_child(struct call_tree *tree, uint32_t parent, uint32_t location)
+uint32_t stack_tree_child(struct stack_tree *tree, uint32_t parent, uint32_t location)
 {
 	struct table_entry *child = table_at(&tree->children, parent, location);
 	if (likely(child && child->value))
@@ -11,31 +11,31 @@ uint32_t call_tree_child(struct call_tree *tree, uint32_t parent, uint32_t locat
 		return TREE_ROOT;
 	}
 	if (!tree->nodes.count)
-		tree->nodes.items[tree->nodes.count++] = (struct call_node){ 0 };
+		tree->nodes.items[tree->nodes.count++] = (struct stack_node){ 0 };
 	child->value = tree->nodes.count++;
-	tree->nodes.items[child->value] = (struct call_node){ parent, location };
+	tree->nodes.items[child->value] = (struct stack_node){ parent, location };
 	return child->value;
 }
 
-void call_tree_merge(struct call_tree *tree, struct call_tree *from)
+void stack_tree_merge(struct stack_tree *tree, struct stack_tree *from)
 {
 	if (tree->nodes.count < from->nodes.count) {
-		struct call_tree smaller = *tree;
+		struct stack_tree smaller = *tree;
 		*tree = *from;
 		*from = smaller;
 	}
 	/* Once a node is merged, its `location` is its number in `tree`. */
-	struct call_node *nodes = from->nodes.items;
+	struct stack_node *nodes = from->nodes.items;
 	for (size_t i = 1; i < from->nodes.count; i++) {
 		nodes[i].location =
-			call_tree_child(tree, nodes[nodes[i].parent].location, nodes[i].location);
-		call_tree_weigh(tree, nodes[i].location, nodes[i].weight);
+			stack_tree_child(tree, nodes[nodes[i].parent].location, nodes[i].location);
+		stack_tree_weigh(tree, nodes[i].location, nodes[i].weight);
 	}
 	tree->failed |= from->failed;
-	call_tree_deinit(from);
+	stack_tree_deinit(from);
 }
 
-void call_tree_deinit(struct call_tree *tree)
+void stack_tree_deinit(struct stack_tree *tree)
 {
 	array_deinit(&tree->nodes);
 	table_deinit(&tree->children);
@@ -52,10 +52,10 @@ struct placement {
 	uint32_t same_rank; /* the next node in a list of those */
 };
 
-static void measure(const struct call_tree *tree, struct placement *places)
+static void measure(const struct stack_tree *tree, struct placement *places)
 {
 	for (size_t i = tree->nodes.count; i-- > 1;) {
-		const struct call_node *node = &tree->nodes.items[i];
+		const struct stack_node *node = &tree->nodes.items[i];
 		places[i].total += node->weight;
 		places[i].size += places[i].total != 0;
 		places[node->parent].total += places[i].total;
@@ -64,7 +64,7 @@ static void measure(const struct call_tree *tree, struct placement *places)
 }
 
 /* Siblings differ in location, so going through all nodes by rank puts each family in order. */
-static bool order_siblings(const struct call_tree *tree, const uint32_t *ranks,
+static bool order_siblings(const struct stack_tree *tree, const uint32_t *ranks,
 			   size_t location_count, struct placement *places)
 {
 	AUTO_FREE uint32_t *first_of_rank = calloc(location_count + 1, sizeof(*first_of_rank));
@@ -85,8 +85,8 @@ static bool order_siblings(const struct call_tree *tree, const uint32_t *ranks,
 	return true;
 }
 
-bool call_tree_outline(const struct call_tree *tree, const uint32_t *ranks, size_t location_count,
-		       struct outline *outline)
+bool stack_tree_outline(const struct stack_tree *tree, const uint32_t *ranks, size_t location_count,
+			struct outline *outline)
 {
 	AUTO_FREE struct placement *places = calloc(tree->nodes.count + 1, sizeof(*places));
 	if (!places || tree->failed)
@@ -100,7 +100,7 @@ bool call_tree_outline(const struct call_tree *tree, const uint32_t *ranks, size
 	if (!outline->lines)
 		return false;
 	for (size_t i = 1; i < tree->nodes.count; i++) {
-		const struct call_node *node = &tree->nodes.items[i];
+		const struct stack_node *node = &tree->nodes.items[i];
 		const struct placement *parent = &places[node->parent];
 		places[i].line += parent->line;
 		places[i].depth = parent->depth + 1;

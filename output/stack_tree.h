@@ -10,29 +10,29 @@
 /* The parent of the outermost nodes. It is also what is returned without memory. */
 #define TREE_ROOT 0
 
-struct call_node {
+struct stack_node {
 	uint32_t parent, location;
 	uint64_t weight; /* of the stacks that end here */
 };
 
-struct call_tree {
-	ARRAY(struct call_node) nodes; /* the root first, and a parent before its children */
+struct stack_tree {
+	ARRAY(struct stack_node) nodes; /* the root first, and a parent before its children */
 	struct table children;
 	bool failed; /* for want of memory */
 };
 
 /* Finds or adds a node. */
-uint32_t call_tree_child(struct call_tree *tree, uint32_t parent, uint32_t location);
+uint32_t stack_tree_child(struct stack_tree *tree, uint32_t parent, uint32_t location);
 
-static inline void call_tree_weigh(struct call_tree *tree, uint32_t node, uint64_t weight)
+static inline void stack_tree_weigh(struct stack_tree *tree, uint32_t node, uint64_t weight)
 {
 	if (node != TREE_ROOT)
 		tree->nodes.items[node].weight += weight;
 }
 
 /* Adds all of `from`, and leaves it empty. */
-void call_tree_merge(struct call_tree *tree, struct call_tree *from);
-void call_tree_deinit(struct call_tree *tree);
+void stack_tree_merge(struct stack_tree *tree, struct stack_tree *from);
+void stack_tree_deinit(struct stack_tree *tree);
 
 /* A line of an outline: the lines that follow it at a greater depth are its callees. */
 struct outline_line {
@@ -49,5 +49,5 @@ struct outline {
  * Lists the nodes that have any weight, with siblings in the order of `ranks`, which numbers the
  * locations from 0. The caller frees the lines. False if memory ran out, now or earlier.
  */
-bool call_tree_outline(const struct call_tree *tree, const uint32_t *ranks, size_t location_count,
-		       struct outline *outline);
+bool stack_tree_outline(const struct stack_tree *tree, const uint32_t *ranks, size_t location_count,
+			struct outline *outline);
