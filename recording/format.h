@@ -57,4 +57,5 @@ enum feature {
 
 #define BRANCH_SAMPLE_COUNTERS BIT(19) /* in attr.branch_sample_type */
 #define CONTEXT_USER_DEFERRED ((uint64_t)-640)
+#define OFF_CPU_TOTALS_TIME UINT64_C(0xffffffff00000000) /* and later */
 #define MISC_BUILD_ID_SIZE BIT(15)

@@ -32,6 +32,7 @@ struct counter_assignment {
 	uint32_t queue, counter;
 	const struct ptsynth_event *event;
 	uint64_t id;
+	uint32_t place; /* of its record */
 };
 
 /* Bare packets have no side band, so the caller says where the code is. */
@@ -122,6 +123,13 @@ const uint8_t *const *recording_build_ids(const struct recording *recording, siz
 /* The name that perf makes up for an event, such as "branches:u". */
 #define EVENT_NAME_SIZE 64
 void event_generate_name(const struct perf_event_attr *attr, char name[EVENT_NAME_SIZE]);
+
+/* Where in a sample record these fields are, or would be if its event had them. */
+struct sample_offsets {
+	uint16_t callchain, branches, physical_address, aux;
+};
+
+struct sample_offsets sample_offsets(const struct perf_event_attr *attr, const uint8_t *record);
 
 /* What a parsed sample points to. Zero it before its first use. */
 struct record_storage {

@@ -1,0 +1,148 @@
+#include "recording/jitdump.h"
+
+#include <fnmatch.h>
+
+#include "base/intern.h"
+#include "recording/side_band.h"
+
+#define JIT_MAGIC 0x4a695444
+#define JIT_TIMES_ARE_TICKS BIT(0)
+#define JIT_PREFIX_SIZE 16
+
+/* A compiler maps its dump within about this many nanoseconds of writing the header. */
+#define HEADER_TO_MMAP 1000000
+
+enum jit_record {
+	JIT_LOAD,
+	JIT_MOVE
+};
+
+struct dump {
+	struct loader *loader;
+	struct jit_loads *loads;
+	const char *path;
+	int32_t pid; /* as perf saw it; the dump's own may be that of a container */
+	uint64_t mapped_at;
+	struct time_conversion clock;
+	struct table
+		functions; /* from the compiler's number for one to its place among the loads */
+};
+
+/* The dump's times are TSC ticks or CLOCK_MONOTONIC, and perf's only if it was given -k. */
+static struct time_conversion dump_clock(const struct dump *dump, uint64_t flags,
+					 uint64_t header_time)
+{
+	const struct loader *loader = dump->loader;
+	if (flags & JIT_TIMES_ARE_TICKS)
+		return loader->jit_clock.mult ? loader->jit_clock : loader->recording.clock;
+	uint64_t lead = dump->mapped_at - header_time;
+	bool same =
+		loader->events.items[0].attr.use_clockid || !header_time || lead <= HEADER_TO_MMAP;
+	return (struct time_conversion){ .zero = same ? 0 : lead, .mult = 1 };
+}
+
+static bool read_jit_record(struct dump *dump, uint32_t kind, uint64_t time, struct cursor in)
+{
+	struct jit_load load = { .pid = dump->pid, .dump = dump->path };
+	cursor_skip(&in,
+		    2 * sizeof(uint32_t) + sizeof(uint64_t)); /* pid, tid, and an address to show */
+	if (kind == JIT_MOVE)
+		cursor_skip(&in, sizeof(uint64_t));
+	uint64_t address = cursor_u64(&in), size = cursor_u64(&in), number = cursor_u64(&in);
+	struct table_entry *function = table_at(&dump->functions, number, 0);
+	if (!function)
+		return error_no_memory(dump->loader->error);
+	if (kind == JIT_LOAD) {
+		load.name = cursor_string(&in);
+		load.code = (struct span){ cursor_bytes(&in, size), size };
+	} else if (function->value) {
+		load = dump->loads->list.items[function->value - 1];
+	}
+	if (in.overrun || !load.code.size)
+		return true;
+	load.address = address;
+	load.moment = dump->loader->in_file_order ? 0 : ticks_to_time(&dump->clock, time);
+	load.moment = MAX(load.moment, dump->mapped_at);
+	load.place = dump->loads->list.count;
+	function->value = load.place + 1;
+	return loader_push(dump->loader, &dump->loads->list, load);
+}
+
+/* A compiler that was killed leaves half a record at the end, which is no cause for a warning. */
+static bool read_dump(struct dump *dump, struct cursor in)
+{
+	struct cursor header = in;
+	uint32_t magic = cursor_u32(&header);
+	cursor_skip(&header, sizeof(uint32_t));
+	cursor_skip(&in, cursor_u32(&header));
+	cursor_skip(&header, 3 * sizeof(uint32_t));
+	uint64_t header_time = cursor_u64(&header), flags = cursor_u64(&header);
+	if (header.overrun || magic != JIT_MAGIC)
+		return loader_warn(dump->loader, "%s is no jitdump, so its JIT code is unknown",
+				   dump->path);
+	dump->clock = dump_clock(dump, flags, header_time);
+
+	for (;;) {
+		uint32_t kind = cursor_u32(&in), size = cursor_u32(&in);
+		uint64_t time = cursor_u64(&in);
+		struct cursor body = cursor_part(&in, (uint64_t)size - JIT_PREFIX_SIZE);
+		if (in.overrun)
+			return true;
+		if ((kind == JIT_LOAD || kind == JIT_MOVE) &&
+		    !read_jit_record(dump, kind, time, body))
+			return false;
+	}
+}
+
+static bool open_dump(struct dump *dump, const char *symfs)
+{
+	struct loader *loader = dump->loader;
+	const char *path = symfs ? loader_format(loader, "%s/%s", symfs, dump->path) : dump->path;
+	if (!path)
+		return false;
+	struct mapped_file file;
+	struct error cause;
+	if (!mapped_file_init(&file, path, &cause) && !mapped_file_init(&file, dump->path, &cause))
+		return loader_warn(loader, "%s: %s, so its JIT code is unknown", dump->path,
+				   cause.message);
+	struct span bytes;
+	bool success =
+		loader_keep(loader, &file, &bytes) && read_dump(dump, cursor_over_span(bytes));
+	table_deinit(&dump->functions);
+	return success;
+}
+
+static int compare_loads(const void *left, const void *right)
+{
+	const struct jit_load *a = left, *b = right;
+	return a->moment != b->moment ? COMPARE(a->moment, b->moment) : COMPARE(a->place, b->place);
+}
+
+bool read_jitdumps(struct loader *loader, const char *symfs, struct jit_loads *loads)
+{
+	CLEANUP(interner_deinit) struct interner paths = { 0 };
+	array_for_each(record, &loader->records) {
+		uint32_t type = record_type(record->bytes);
+		if (type != PERF_RECORD_MMAP && type != PERF_RECORD_MMAP2)
+			continue;
+		struct mmap_record map = mmap_record(record->bytes);
+		if (fnmatch("jit-[0-9]*.dump", basename(map.path), 0) != 0)
+			continue;
+		/* A dump that is mapped again, as in a child process, is read once. */
+		size_t known = paths.strings.count,
+		       number = intern(&paths, map.path, strlen(map.path));
+		if (number == INTERN_FAILED)
+			return error_no_memory(loader->error);
+		struct dump dump = { loader, loads, map.path, map.pid,
+				     record_moment(loader, record) };
+		if (number == known && !open_dump(&dump, symfs))
+			return false;
+	}
+	array_sort(&loads->list, compare_loads);
+	return true;
+}
+
+void jit_loads_deinit(struct jit_loads *loads)
+{
+	array_deinit(&loads->list);
+}

@@ -1,0 +1,290 @@
+#include "recording/mappings.h"
+
+#include <linux/bpf.h>
+#include <stdio.h>
+#include <sys/mman.h>
+
+#include "recording/side_band.h"
+
+#define KERNEL_NAME "[kernel.kallsyms]"
+#define KERNEL_START BIT(63)
+
+static bool starts_with(const char *text, const char *prefix)
+{
+	return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+static unsigned level_of(const uint8_t *record)
+{
+	return record_misc(record) & PERF_RECORD_MISC_CPUMODE_MASK;
+}
+
+/* Where the ".ko" of a module's file name is, or NULL. The file may be compressed. */
+static const char *module_suffix(const char *path)
+{
+	const char *suffix = strstr(basename(path), ".ko");
+	return suffix && (suffix[3] == '\0' || suffix[3] == '.') ? suffix : NULL;
+}
+
+/* Reads an entry of the build-id feature, and returns its path. */
+static const char *read_build_id(const uint8_t *entry, struct build_id *id)
+{
+	struct cursor in = record_body(entry);
+	cursor_skip(&in, sizeof(int32_t));
+	const uint8_t *field = cursor_bytes(&in, sizeof(id->bytes) + 4);
+	if (field)
+		*id = build_id_from(field, record_misc(entry) & MISC_BUILD_ID_SIZE
+						   ? field[sizeof(id->bytes)]
+						   : sizeof(id->bytes));
+	return cursor_string(&in);
+}
+
+static struct table_entry *build_id_slot(struct mapper *mapper, const char *path)
+{
+	size_t number = intern(&mapper->timeline->strings, path, strlen(path));
+	struct table_entry *slot =
+		number == INTERN_FAILED ? NULL : table_at(&mapper->build_ids, number, 0);
+	mapper->timeline->failed |= !slot;
+	return slot;
+}
+
+static void index_build_id(struct mapper *mapper, const uint8_t *entry)
+{
+	struct build_id id;
+	const char *path = read_build_id(entry, &id);
+	if (!*path || level_of(entry) >= PERF_RECORD_MISC_GUEST_KERNEL)
+		return;
+	/* The kernel goes by the path of its vmlinux if perf found one. */
+	if (level_of(entry) == PERF_RECORD_MISC_KERNEL && !mapper->kernel_build_id &&
+	    (starts_with(path, KERNEL_NAME) ||
+	     (path[0] != '[' && !module_suffix(path) && !starts_with(path, "bpf_"))))
+		mapper->kernel_build_id = entry;
+	struct table_entry *slot = build_id_slot(mapper, path);
+	if (slot)
+		slot->pointer = (void *)entry;
+}
+
+/* Gives an object that has no build id the one that the file lists for it. True if it lists one. */
+static bool add_listed_build_id(struct mapper *mapper, struct object *object)
+{
+	const struct table_entry *slot = build_id_slot(mapper, object->path);
+	if (slot && slot->pointer && !object->build_id.size)
+		read_build_id(slot->pointer, &object->build_id);
+	return slot && slot->pointer;
+}
+
+static void index_program(struct mapper *mapper, uint64_t address, uint64_t key,
+			  const uint8_t *code, uint32_t size)
+{
+	struct span *span = arena_new(&mapper->timeline->arena, struct span);
+	struct table_entry *entry = span ? table_at(&mapper->programs, address, key) : NULL;
+	mapper->timeline->failed |= !entry;
+	if (entry) {
+		*span = (struct span){ code, size };
+		entry->pointer = span;
+	}
+}
+
+/* An entry is a struct bpf_prog_info whose pointers are offsets into the data that follows it. */
+static void index_programs(struct mapper *mapper, struct cursor in)
+{
+	for (uint32_t left = cursor_u32(&in); left; left--) {
+		uint32_t info_size = cursor_u32(&in), data_size = cursor_u32(&in);
+		cursor_skip(&in, sizeof(uint64_t));
+		const uint8_t *stored = cursor_bytes(&in, info_size);
+		struct cursor code = cursor_part(&in, data_size), addresses = code, sizes = code;
+		if (in.overrun)
+			return;
+		struct bpf_prog_info info = { 0 };
+		memcpy(&info, stored, MIN(info_size, sizeof(info)));
+		cursor_skip(&code, info.jited_prog_insns);
+		cursor_skip(&addresses, info.jited_ksyms);
+		cursor_skip(&sizes, info.jited_func_lens);
+		for (uint32_t i = 0;
+		     info.jited_prog_len && i < MIN(info.nr_jited_ksyms, info.nr_jited_func_lens);
+		     i++) {
+			uint64_t address = cursor_u64(&addresses);
+			uint32_t size = cursor_u32(&sizes);
+			const uint8_t *bytes = cursor_bytes(&code, size);
+			if (!bytes || addresses.overrun || sizes.overrun)
+				break;
+			index_program(mapper, address, size, bytes, size);
+			if (i == 0)
+				index_program(mapper, address,
+					      __builtin_bswap64(load_u64(info.tag)), bytes, size);
+		}
+	}
+}
+
+static const uint8_t *find_kernel_mmap(const struct loader *loader)
+{
+	array_for_each(record, &loader->records) {
+		uint32_t type = record_type(record->bytes);
+		if ((type == PERF_RECORD_MMAP || type == PERF_RECORD_MMAP2) &&
+		    level_of(record->bytes) == PERF_RECORD_MISC_KERNEL &&
+		    starts_with(mmap_record(record->bytes).path, KERNEL_NAME))
+			return record->bytes;
+	}
+	return NULL;
+}
+
+/* The record's name ends in a symbol, and its offset is that symbol's address. */
+static void map_kernel(struct mapper *mapper, const struct loader *loader)
+{
+	struct timeline *timeline = mapper->timeline;
+	struct object object = { .kind = OBJECT_KERNEL, .path = KERNEL_NAME };
+	if (mapper->kernel_build_id)
+		object.path = read_build_id(mapper->kernel_build_id, &object.build_id);
+	struct mapping whole = { KERNEL_START, UINT64_MAX, KERNEL_START }, text = whole;
+	uint64_t reference = 0;
+
+	const uint8_t *record = find_kernel_mmap(loader);
+	if (record) {
+		struct mmap_record map = mmap_record(record);
+		if (map.build_id.size)
+			object.build_id = map.build_id;
+		if (map.offset && map.path[strlen(KERNEL_NAME)]) {
+			object.symbol = map.path + strlen(KERNEL_NAME);
+			reference = map.offset;
+		}
+		/* Under kptr_restrict the addresses are 0, and old versions of perf start there. */
+		if (is_kernel_address(range_end(map.start, map.size)) && map.size) {
+			text.start = text.offset = MAX(map.start, KERNEL_START);
+			text.end = range_end(map.start, map.size);
+		}
+	}
+	whole.object = text.object = history_object(timeline, object);
+	/* kcore also holds code that belongs neither to the kernel's image nor to a module. */
+	history_map(timeline, timeline->kernel, loader->recording.kcore_directory ? whole : text);
+	timeline->kernel_mapping = text;
+	timeline->kernel_mapping.offset = reference;
+}
+
+void mapper_init(struct mapper *mapper, const struct loader *loader)
+{
+	*mapper = (struct mapper){ .timeline = loader->timeline };
+	array_for_each(entry, &loader->build_ids)
+		index_build_id(mapper, *entry);
+	index_programs(mapper, cursor_over_span(loader->features[FEATURE_BPF_PROGRAMS]));
+	map_kernel(mapper, loader);
+}
+
+void mapper_deinit(struct mapper *mapper)
+{
+	table_deinit(&mapper->build_ids);
+	table_deinit(&mapper->programs);
+}
+
+/* perf prints a module's path if the file has a build id for it, and else its name in brackets. */
+static const struct object *module_object(struct mapper *mapper, const struct mmap_record *map)
+{
+	struct object object = { .kind = OBJECT_MODULE,
+				 .path = map->path,
+				 .file = map->path,
+				 .build_id = map->build_id };
+	const char *suffix = module_suffix(map->path), *base = basename(map->path);
+	char name[128];
+	if (!add_listed_build_id(mapper, &object) && suffix) {
+		snprintf(name, sizeof(name), "[%.*s]", (int)(suffix - base), base);
+		for (char *dash = name; (dash = strchr(dash, '-'));)
+			*dash = '_';
+		object.path = name;
+	}
+	return history_object(mapper->timeline, object);
+}
+
+static bool is_anonymous(const char *path)
+{
+	static const char *const prefixes[] = { "//anon", "/dev/zero", "/anon_hugepage", "[anon:",
+						"[heap]", "[stack",    "/SYSV" };
+	for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+		if (starts_with(path, prefixes[i]))
+			return true;
+	return false;
+}
+
+static const struct object *user_object(struct mapper *mapper, const struct mmap_record *map)
+{
+	struct object object = { .kind = OBJECT_FILE,
+				 .path = map->path,
+				 .build_id = map->build_id };
+	char name[sizeof("/tmp/perf--2147483648.map")];
+	if (is_anonymous(map->path)) {
+		object.kind = OBJECT_ANONYMOUS;
+		if (map->protection & PROT_EXEC) {
+			snprintf(name, sizeof(name), "/tmp/perf-%d.map", map->pid);
+			object.path = name;
+		}
+	} else {
+		object.kind = strcmp(map->path, "[vdso]") == 0 ? OBJECT_VDSO : OBJECT_FILE;
+		add_listed_build_id(mapper, &object);
+	}
+	return history_object(mapper->timeline, object);
+}
+
+void map_mmap(struct mapper *mapper, const uint8_t *record)
+{
+	struct timeline *timeline = mapper->timeline;
+	struct mmap_record map = mmap_record(record);
+	struct mapping mapping = { map.start, range_end(map.start, map.size), map.offset };
+	if (level_of(record) != PERF_RECORD_MISC_KERNEL) {
+		mapping.object = user_object(mapper, &map);
+		if (mapping.object && mapping.object->kind != OBJECT_FILE)
+			mapping.offset = mapping.object->kind == OBJECT_VDSO ? 0 : mapping.start;
+		history_thread(timeline, map.pid, map.tid);
+		/* The vsyscall page is the one mapping of a process that lies in the kernel's half.
+		 */
+		history_map(timeline,
+			    is_kernel_address(map.start) ? timeline->kernel
+							 : history_process(timeline, map.pid),
+			    mapping);
+	} else if (!starts_with(map.path, KERNEL_NAME)) {
+		/* What is not a module is another view of the kernel: a system-call trampoline. */
+		bool module = map.path[0] == '/' || map.path[0] == '[';
+		mapping.object =
+			module ? module_object(mapper, &map) : timeline->kernel_mapping.object;
+		history_map(timeline, timeline->kernel, mapping);
+	}
+}
+
+/* A program's symbol is "bpf_prog_TAG_NAME". The tag tells apart programs that had one address. */
+static const uint8_t *program_code(const struct mapper *mapper, const struct ksymbol_record *symbol)
+{
+	const struct table_entry *entry = NULL;
+	if (starts_with(symbol->name, "bpf_prog_"))
+		entry = table_find(&mapper->programs, symbol->address,
+				   strtoull(symbol->name + strlen("bpf_prog_"), NULL, 16));
+	if (!entry)
+		entry = table_find(&mapper->programs, symbol->address, symbol->size);
+	const struct span *code = entry ? entry->pointer : NULL;
+	return code && code->size >= symbol->size ? code->bytes : NULL;
+}
+
+void map_ksymbol(struct mapper *mapper, const uint8_t *record)
+{
+	struct ksymbol_record symbol = ksymbol_record(record);
+	struct mapping mapping = { symbol.address, range_end(symbol.address, symbol.size) };
+	if (!(symbol.flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER)) {
+		struct object object = { .kind = OBJECT_GENERATED,
+					 .path = symbol.name,
+					 .symbol = symbol.name,
+					 .bytes = program_code(mapper, &symbol),
+					 .size = symbol.size };
+		mapping.object = history_object(mapper->timeline, object);
+	}
+	history_map(mapper->timeline, mapper->timeline->kernel, mapping);
+}
+
+void map_poke(struct mapper *mapper, const uint8_t *record)
+{
+	struct poke_record poke = poke_record(record);
+	if (!poke.size || !is_kernel_address(poke.address))
+		return;
+	struct object object = { .kind = OBJECT_GENERATED,
+				 .path = KERNEL_NAME,
+				 .bytes = poke.bytes,
+				 .size = poke.size };
+	history_map(mapper->timeline, mapper->timeline->pokes,
+		    (struct mapping){ poke.address, range_end(poke.address, poke.size), 0,
+				      history_object(mapper->timeline, object) });
+}

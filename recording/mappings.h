@@ -1,0 +1,29 @@
+/* Turns the records that tell of code into objects and mappings, under the names that perf gives.
+ */
+#pragma once
+
+#include "recording/history.h"
+#include "recording/loader.h"
+
+struct mapper {
+	struct timeline *timeline;
+	/* The file's build ids: from the number of a path among the timeline's strings to the
+	 * entry. */
+	struct table build_ids;
+	const uint8_t *kernel_build_id;
+	/* BPF machine code, by its address and its program's tag, and by its address and size. */
+	struct table programs;
+};
+
+/* Maps the kernel too. Failures, here and below, are left in the timeline. */
+void mapper_init(struct mapper *mapper, const struct loader *loader);
+void mapper_deinit(struct mapper *mapper);
+
+void map_mmap(struct mapper *mapper, const uint8_t *record);
+void map_ksymbol(struct mapper *mapper, const uint8_t *record);
+void map_poke(struct mapper *mapper, const uint8_t *record);
+
+static inline uint64_t range_end(uint64_t start, uint64_t size)
+{
+	return start + size < start ? UINT64_MAX : start + size;
+}

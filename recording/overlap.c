@@ -1,0 +1,144 @@
+#include "recording/overlap.h"
+
+#define PSB "\2\202\2\202\2\202\2\202\2\202\2\202\2\202\2\202"
+#define PSB_LENGTH (sizeof(PSB) - 1)
+#define NOWHERE SIZE_MAX
+
+/* A PSB+ with all its packets, and padding between them, is well below this. */
+#define PSB_GROUP_LIMIT 256
+
+static size_t next_psb(struct span trace, size_t from)
+{
+	const uint8_t *found =
+		from < trace.size ? memmem(trace.bytes + from, trace.size - from, PSB, PSB_LENGTH)
+				  : NULL;
+	return found ? (size_t)(found - trace.bytes) : NOWHERE;
+}
+
+/* The last that ends at or before `end`. */
+static size_t previous_psb(struct span trace, size_t end)
+{
+	for (; end >= PSB_LENGTH; end--)
+		if (memcmp(trace.bytes + end - PSB_LENGTH, PSB, PSB_LENGTH) == 0)
+			return end - PSB_LENGTH;
+	return NOWHERE;
+}
+
+/* Passes over a packet that may stand before the TSC of a PSB+. False for any other. */
+static bool skip_status_packet(struct cursor *in, uint8_t header)
+{
+	static const uint8_t extended_sizes[256] = {
+		[0x03] = 2, /* CBR */
+		[0x43] = 6, /* PIP */
+		[0x73] = 5, /* TMA */
+		[0xc3] = 9, /* MNT */
+		[0xc8] = 5, /* VMCS */
+	};
+	static const uint8_t address_sizes[8] = { 0, 2, 4, 6, 6, 0, 8, 0 };
+	if (header == 0x02) {
+		uint8_t opcode = cursor_u8(in);
+		cursor_skip(in, extended_sizes[opcode]);
+		return extended_sizes[opcode] || opcode == 0x82; /* or more of the PSB's pattern */
+	}
+	if (header == 0x59 || header == 0x99) /* MTC, MODE */
+		cursor_skip(in, 1);
+	else if (bits(header, 4, 0) == 0x1d) /* FUP */
+		cursor_skip(in, address_sizes[header >> 5]);
+	else if (bits(header, 1, 0) == 3) /* CYC */
+		for (bool more = header & 4; more;)
+			more = cursor_u8(in) & 1;
+	else
+		return header == 0; /* PAD */
+	return true;
+}
+
+/* Gives the 56 bits in the top of a word, so that differences wrap as the packets' do. */
+static bool psb_time(struct span trace, size_t psb, uint64_t *time)
+{
+	struct cursor in = cursor_over(trace.bytes + psb, MIN(trace.size - psb, PSB_GROUP_LIMIT));
+	cursor_skip(&in, PSB_LENGTH);
+	while (cursor_left(&in) >= sizeof(*time)) {
+		if (*in.at == 0x19) {
+			*time = load_u64(in.at) & ~UINT64_C(0xff);
+			return true;
+		}
+		if (!skip_status_packet(&in, cursor_u8(&in)))
+			break;
+	}
+	return false;
+}
+
+bool begins_with_time(struct span trace)
+{
+	uint64_t time;
+	size_t psb = next_psb(trace, 0);
+	return psb != NOWHERE && psb_time(trace, psb, &time);
+}
+
+static size_t common_length(struct span a, size_t in_a, struct span b, size_t in_b)
+{
+	size_t length = 0, limit = MIN(a.size - in_a, b.size - in_b);
+	while (length < limit && a.bytes[in_a + length] == b.bytes[in_b + length])
+		length++;
+	return length;
+}
+
+/*
+ * Equal times mark one PSB, and the copies agree from there until the earlier one runs into its
+ * padding or into what the ring held before.
+ */
+static void join_by_time(struct span earlier, size_t landmark, uint64_t landmark_time,
+			 struct span later, struct joint *joint)
+{
+	for (size_t psb = joint->start; psb != NOWHERE; psb = next_psb(later, psb + PSB_LENGTH)) {
+		uint64_t time;
+		if (!psb_time(later, psb, &time) || (int64_t)(time - landmark_time) < 0)
+			continue;
+		size_t length =
+			time == landmark_time ? common_length(earlier, landmark, later, psb) : 0;
+		joint->start = psb + length;
+		if (length && joint->start < later.size) {
+			joint->end = landmark + length;
+			joint->continues = true;
+		}
+		return;
+	}
+	joint->start = later.size;
+}
+
+/* The later copy must begin with all that the earlier one has from some PSB on. */
+static void join_by_bytes(struct span earlier, struct span later, struct joint *joint)
+{
+	while (earlier.size && earlier.bytes[earlier.size - 1] == 0)
+		earlier.size--;
+	/* A loop's trace repeats itself, so that each PSB could match for a long way. */
+	size_t work = 0, work_limit = 16 * earlier.size;
+	for (size_t psb = next_psb(earlier, 0); psb != NOWHERE && work <= work_limit;
+	     psb = next_psb(earlier, psb + PSB_LENGTH)) {
+		size_t length = common_length(earlier, psb, later, joint->start);
+		if (psb + length == earlier.size) {
+			*joint = (struct joint){ earlier.size, joint->start + length, true };
+			return;
+		}
+		work += length;
+	}
+}
+
+struct joint find_joint(struct span earlier, struct span later, bool has_tsc)
+{
+	struct joint joint = { earlier.size, next_psb(later, 0), false };
+	if (joint.start == NOWHERE)
+		return (struct joint){ earlier.size, later.size, false };
+	if (has_tsc) {
+		uint64_t time;
+		size_t landmark = previous_psb(earlier, earlier.size);
+		while (landmark != NOWHERE && !psb_time(earlier, landmark, &time))
+			landmark = previous_psb(earlier, landmark);
+		if (landmark != NOWHERE) {
+			join_by_time(earlier, landmark, time, later, &joint);
+			return joint;
+		}
+	}
+	join_by_bytes(earlier, later, &joint);
+	return joint;
+}

@@ -1,0 +1,212 @@
+/* Opening and closing a recording. loader.h lists the steps. */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <sys/stat.h>
+
+#include "recording/history.h"
+#include "recording/input.h"
+
+/* A recording that names thousands of missing files should not bury its output. */
+#define WARNING_LIMIT 20
+
+static const char *format_list(struct loader *loader, const char *format, va_list arguments)
+{
+	AUTO_FREE char *text = NULL;
+	int length = vasprintf(&text, format, arguments);
+	if (length < 0)
+		text = NULL;
+	const char *copy = text ? arena_string(&loader->arena, text, length) : NULL;
+	if (!copy)
+		error_format(loader->error, ERROR_MEMORY, "out of memory");
+	return copy;
+}
+
+const char *loader_format(struct loader *loader, const char *format, ...)
+{
+	va_list arguments;
+	va_start(arguments, format);
+	const char *text = format_list(loader, format, arguments);
+	va_end(arguments);
+	return text;
+}
+
+bool loader_warn(struct loader *loader, const char *format, ...)
+{
+	if (loader->warnings.count == WARNING_LIMIT)
+		return true;
+	va_list arguments;
+	va_start(arguments, format);
+	const char *text = format_list(loader, format, arguments);
+	va_end(arguments);
+	return text && loader_push(loader, &loader->warnings, text);
+}
+
+bool loader_keep(struct loader *loader, struct mapped_file *file, struct span *span)
+{
+	*span = (struct span){ file->bytes, file->size };
+	if (loader_push(loader, &loader->files, *file))
+		return true;
+	mapped_file_deinit(file);
+	return false;
+}
+
+static bool read_perf_data(struct loader *loader, struct span bytes, const char *directory)
+{
+	return input_check_magic(loader, bytes) && read_container(loader, bytes, directory) &&
+	       read_features(loader) && read_trace_info(loader) && describe_events(loader) &&
+	       order_records(loader);
+}
+
+static bool read_bytes(struct loader *loader, struct span bytes, const char *directory,
+		       const struct recording_options *options)
+{
+	if (!input_unpack(loader, &bytes))
+		return false;
+	if (!bytes.size)
+		return loader_refuse(loader, "it is empty");
+	if (options->raw ? !read_raw(loader, bytes, options)
+			 : !read_perf_data(loader, bytes, directory))
+		return false;
+	return join_streams(loader) && replay_side_band(loader, options);
+}
+
+static bool read_descriptor(struct loader *loader, int descriptor, const char *directory,
+			    const struct recording_options *options)
+{
+	struct span bytes;
+	return input_map(loader, descriptor, options->raw, &bytes) &&
+	       read_bytes(loader, bytes, directory, options);
+}
+
+static bool is_directory(const char *path)
+{
+	struct stat status;
+	return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+/* The directory form may be named by the directory, or by the file `data` in it. */
+static bool read_path(struct loader *loader, const char *path,
+		      const struct recording_options *options)
+{
+	const char *directory = NULL;
+	bool named_by_directory = is_directory(path);
+	if (named_by_directory) {
+		directory = path;
+		path = loader_format(loader, "%s/data", directory);
+	} else if (strcmp(basename(path), "data") == 0) {
+		directory =
+			loader_format(loader, "%.*s.", (int)(strlen(path) - strlen("data")), path);
+		path = directory ? path : NULL;
+	}
+	const char *kcore =
+		path && directory ? loader_format(loader, "%s/kcore_dir", directory) : NULL;
+	if (!path || (directory && !kcore))
+		return false;
+	if (kcore && is_directory(kcore))
+		loader->recording.kcore_directory = kcore;
+
+	CLEANUP(close_descriptor) int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+	if (descriptor < 0 && named_by_directory && errno == ENOENT)
+		return loader_refuse(loader,
+				     "it is a directory, and has no recording named `data` in it");
+	if (descriptor < 0)
+		return loader_refuse(loader, "%s", strerror(errno));
+	return read_descriptor(loader, descriptor, directory, options);
+}
+
+static struct loader *loader_create(const char *name, struct error *error)
+{
+	struct loader *loader = calloc(1, sizeof(*loader));
+	if (loader) {
+		loader->error = error;
+		loader->recording.clock.mult = 1;
+		loader->recording.name = loader_format(loader, "%s", name);
+		loader->timeline = history_create();
+		if (loader->recording.name && loader->timeline && !loader->timeline->failed)
+			return loader;
+		recording_close(&loader->recording);
+	}
+	error_format(error, ERROR_MEMORY, "out of memory");
+	return NULL;
+}
+
+/* Hands over the recording, or else its failure. */
+static struct recording *loader_finish(struct loader *loader, bool success,
+				       const struct recording_options *options)
+{
+	struct recording *recording = &loader->recording;
+	if (!success)
+		error_name_subject(loader->error, recording->name);
+	if (!success || (options->raw && !map_raw_code(loader, options)) ||
+	    !(history_finish(loader->timeline) || error_no_memory(loader->error))) {
+		recording_close(recording);
+		return NULL;
+	}
+	recording->facts.directory =
+		loader->features[FEATURE_DIRECTORY].size || recording->kcore_directory;
+	recording->streams = loader->streams.items;
+	recording->stream_count = loader->streams.count;
+	recording->records = loader->records.items;
+	recording->record_count = loader->records.count;
+	recording->counters = loader->counters.items;
+	recording->counter_count = loader->counters.count;
+	recording->warnings = loader->warnings.items;
+	recording->warning_count = loader->warnings.count;
+	recording->timeline = loader->timeline;
+	array_deinit(&loader->buffers);
+	loader->error = NULL;
+	return recording;
+}
+
+struct recording *recording_open(const char *path, const struct recording_options *options,
+				 struct error *error)
+{
+	struct loader *loader = loader_create(path, error);
+	return loader ? loader_finish(loader, read_path(loader, path, options), options) : NULL;
+}
+
+struct recording *recording_open_descriptor(int descriptor, const char *name,
+					    const struct recording_options *options,
+					    struct error *error)
+{
+	struct loader *loader = loader_create(name, error);
+	return loader ? loader_finish(loader, read_descriptor(loader, descriptor, NULL, options),
+				      options)
+		      : NULL;
+}
+
+struct recording *recording_open_memory(const void *bytes, size_t size, const char *name,
+					const struct recording_options *options,
+					struct error *error)
+{
+	struct loader *loader = loader_create(name, error);
+	struct span span = { bytes, size };
+	return loader ? loader_finish(loader, read_bytes(loader, span, NULL, options), options)
+		      : NULL;
+}
+
+void recording_close(struct recording *recording)
+{
+	struct loader *loader = (struct loader *)recording;
+	if (!loader)
+		return;
+	history_destroy(loader->timeline);
+	array_for_each(file, &loader->files)
+		mapped_file_deinit(file);
+	array_deinit(&loader->files);
+	array_deinit(&loader->warnings);
+	array_deinit(&loader->build_ids);
+	array_deinit(&loader->notes);
+	array_deinit(&loader->events);
+	array_deinit(&loader->records);
+	array_deinit(&loader->counters);
+	array_deinit(&loader->buffers);
+	array_deinit(&loader->losses);
+	array_deinit(&loader->pieces);
+	array_deinit(&loader->streams);
+	table_deinit(&loader->ids);
+	table_deinit(&loader->deferred_chains);
+	arena_deinit(&loader->arena);
+	free(loader);
+}

@@ -1,0 +1,179 @@
+/* Checks the records, finds each one's event and time, and sorts them. */
+#include <inttypes.h>
+
+#include "recording/fields.h"
+#include "recording/side_band.h"
+
+#define COUNTER_LIMIT 64
+
+/* False if the record is of no use. perf gives the side band that it makes up the id 0. */
+static bool identify(struct loader *loader, struct record *record)
+{
+	bool is_sample = record_type(record->bytes) == PERF_RECORD_SAMPLE;
+	const struct ptsynth_event *events = loader->events.items;
+	uint64_t number = loader->events.count > 1 ? record_id(&events[0].attr, record->bytes) : 0;
+	const struct event_id *id = find_event_id(loader, number);
+	if (is_sample && number && !id)
+		return false;
+	record->event = number && id ? id->event : 0;
+
+	const struct perf_event_attr *attr = &events[record->event].attr;
+	struct sample_fields fields;
+	if (is_sample ? !read_sample_fields(attr, record->bytes, &fields)
+		      : !side_band_is_whole(record->bytes))
+		return false;
+	uint64_t time = is_sample ? fields.origin.time : read_origin(attr, record->bytes).time;
+	record->time = time == PTSYNTH_NO_TIME || !events[0].attr.sample_id_all ? 0 : time;
+	return true;
+}
+
+static int compare_records(const void *left, const void *right)
+{
+	const struct record *a = left, *b = right;
+	return a->time != b->time ? COMPARE(a->time, b->time) : COMPARE(a->place, b->place);
+}
+
+/* The queue of a record's id, which only an ID_INDEX gives; without one, a guess that keeps CPUs
+ * apart. */
+static uint32_t queue_of(const struct loader *loader, const struct origin *origin)
+{
+	const struct event_id *id = find_event_id(loader, origin->id);
+	if (id && id->queue >= 0)
+		return id->queue;
+	if (loader->recording.per_cpu)
+		return MAX(origin->cpu, 0);
+	return loader->recording.aux_samples ? MAX(origin->tid, 0) : 0;
+}
+
+static bool add_aux_sample(struct loader *loader, const struct record *record)
+{
+	struct sample_fields fields;
+	read_sample_fields(&loader->events.items[record->event].attr, record->bytes, &fields);
+	if (!fields.aux.size)
+		return true;
+	const struct event_id *id = find_event_id(loader, fields.origin.id);
+	struct aux_buffer buffer = {
+		.piece = { fields.aux.bytes, fields.aux.size, .time = record->time,
+			   .reference = time_to_ticks(&loader->recording.clock, record->time),
+			   .pid = fields.origin.pid, .tid = fields.origin.tid },
+		.queue = queue_of(loader, &fields.origin),
+		.cpu = id && id->cpu >= 0 ? id->cpu : fields.origin.cpu,
+		.tid = fields.origin.tid,
+	};
+	return loader_push(loader, &loader->buffers, buffer);
+}
+
+static bool add_counter(struct loader *loader, const struct record *record)
+{
+	const struct ptsynth_event *event = &loader->events.items[record->event];
+	struct origin origin = read_origin(&event->attr, record->bytes);
+	struct cursor in = record_body(record->bytes);
+	uint64_t counter = cursor_u64(&in);
+	if (counter >= COUNTER_LIMIT || !find_event_id(loader, origin.id))
+		return true;
+	return loader_push(loader, &loader->counters,
+			   (struct counter_assignment){ record->time, queue_of(loader, &origin),
+							counter, event, origin.id, record->place });
+}
+
+static int compare_counters(const void *left, const void *right)
+{
+	const struct counter_assignment *a = left, *b = right;
+	if (a->queue != b->queue)
+		return COMPARE(a->queue, b->queue);
+	if (a->counter != b->counter)
+		return COMPARE(a->counter, b->counter);
+	return a->time != b->time ? COMPARE(a->time, b->time) : COMPARE(a->place, b->place);
+}
+
+static bool add_deferred_chain(struct loader *loader, const struct record *record)
+{
+	struct origin origin =
+		read_origin(&loader->events.items[record->event].attr, record->bytes);
+	struct cursor in = record_body(record->bytes);
+	struct table_entry *entry = table_at(&loader->deferred_chains, origin.tid, cursor_u64(&in));
+	if (!entry)
+		return error_no_memory(loader->error);
+	entry->pointer = (void *)record->bytes;
+	return true;
+}
+
+static bool count_aux(struct loader *loader, const struct record *record)
+{
+	struct recording_facts *facts = &loader->recording.facts;
+	struct aux_record aux = aux_record(record->bytes);
+	facts->aux_records++;
+	facts->aux_partial += !!(aux.flags & PERF_AUX_FLAG_PARTIAL);
+	facts->aux_collisions += !!(aux.flags & PERF_AUX_FLAG_COLLISION);
+	if (!(aux.flags & PERF_AUX_FLAG_TRUNCATED))
+		return true;
+	facts->aux_truncated++;
+	struct origin origin =
+		read_origin(&loader->events.items[record->event].attr, record->bytes);
+	return loader_push(loader, &loader->losses,
+			   (struct aux_loss){ queue_of(loader, &origin), aux.offset + aux.size });
+}
+
+/* Notes what a record says of the recording as a whole. */
+static bool survey(struct loader *loader, const struct record *record)
+{
+	struct recording_facts *facts = &loader->recording.facts;
+	struct cursor in = record_body(record->bytes);
+	/* The totals of `perf record --off-cpu` have made-up times. */
+	if (record->time && record->time < OFF_CPU_TOTALS_TIME) {
+		facts->first_time = facts->first_time ? facts->first_time : record->time;
+		facts->last_time = record->time;
+	}
+	switch (record_type(record->bytes)) {
+	case PERF_RECORD_SAMPLE:
+		facts->sample_count++;
+		return !loader->recording.aux_samples || add_aux_sample(loader, record);
+	case PERF_RECORD_LOST:
+		cursor_skip(&in, sizeof(uint64_t));
+		facts->lost_records += cursor_u64(&in);
+		return true;
+	case PERF_RECORD_LOST_SAMPLES:
+		facts->lost_samples += cursor_u64(&in);
+		return true;
+	case PERF_RECORD_AUX:
+		return count_aux(loader, record);
+	case PERF_RECORD_AUX_OUTPUT_HW_ID:
+		return add_counter(loader, record);
+	case RECORD_CALLCHAIN_DEFERRED:
+		return add_deferred_chain(loader, record);
+	default:
+		return true;
+	}
+}
+
+bool order_records(struct loader *loader)
+{
+	size_t kept = 0;
+	bool sorted = true;
+	loader->in_file_order = true;
+	array_for_each(record, &loader->records) {
+		if (!identify(loader, record))
+			continue;
+		loader->in_file_order &= !record->time;
+		sorted &= !kept || loader->records.items[kept - 1].time <= record->time;
+		loader->records.items[kept++] = *record;
+	}
+	size_t damaged = loader->records.count - kept;
+	loader->records.count = kept;
+	if (!sorted)
+		array_sort(&loader->records, compare_records);
+	array_for_each(record, &loader->records)
+		if (!survey(loader, record))
+			return false;
+	array_sort(&loader->counters, compare_counters);
+
+	if (damaged &&
+	    !loader_warn(loader, "%zu of its records are damaged, and are left out", damaged))
+		return false;
+	uint64_t lost = loader->recording.facts.lost_records;
+	return !lost ||
+	       loader_warn(loader,
+			   "the kernel lost %" PRIu64 " of its records, so threads or mappings may "
+			   "be missing; give `perf record` a larger -m",
+			   lost);
+}

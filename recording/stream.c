@@ -1,0 +1,157 @@
+/* Joins each queue's AUX buffers into a stream. */
+#include "recording/overlap.h"
+
+#define STREAM_LIMIT 65536
+#define PADDING_LIMIT 7 /* perf fills a buffer up to whole words */
+
+static int compare_buffers(const void *left, const void *right)
+{
+	const struct aux_buffer *a = left, *b = right;
+	return a->queue != b->queue ? COMPARE(a->queue, b->queue) : COMPARE(a->place, b->place);
+}
+
+static int compare_losses(const void *left, const void *right)
+{
+	const struct aux_loss *a = left, *b = right;
+	return a->queue != b->queue ? COMPARE(a->queue, b->queue) : COMPARE(a->offset, b->offset);
+}
+
+/* Leaves out the first `size` bytes. */
+static void advance(struct stream_piece *piece, size_t size)
+{
+	piece->bytes += size;
+	piece->size -= size;
+	piece->aux_offset += size;
+}
+
+static bool add_piece(struct loader *loader, struct stream_piece piece)
+{
+	return !piece.size || loader_push(loader, &loader->pieces, piece);
+}
+
+/* Whether all that follows the first `size` bytes could be padding. */
+static bool ends_at(const struct stream_piece *piece, uint64_t size)
+{
+	static const uint8_t padding[PADDING_LIMIT];
+	return size <= piece->size && piece->size - size <= PADDING_LIMIT &&
+	       memcmp(piece->bytes + size, padding, piece->size - size) == 0;
+}
+
+/* Adds a buffer, cut wherever trace was lost. Leaves in `continues` whether none was at its end. */
+static bool add_between_losses(struct loader *loader, uint32_t queue, struct stream_piece piece,
+			       bool *continues)
+{
+	const struct aux_loss *losses = loader->losses.items, start = { queue, piece.aux_offset };
+	size_t count = loader->losses.count;
+	piece.continues = *continues;
+	for (size_t i = PARTITION_POINT(at, count, compare_losses(&losses[at], &start) < 0);
+	     i < count && losses[i].queue == queue &&
+	     losses[i].offset - piece.aux_offset <= piece.size;
+	     i++) {
+		struct stream_piece before = piece;
+		before.size = losses[i].offset - piece.aux_offset;
+		if (!add_piece(loader, before))
+			return false;
+		advance(&piece, ends_at(&piece, before.size) ? piece.size : before.size);
+		piece.continues = false;
+	}
+	*continues = piece.size || piece.continues;
+	return add_piece(loader, piece);
+}
+
+/* A buffer's true length is not stored, but the next one's offset gives it away. */
+static bool join_consecutive(struct loader *loader, const struct aux_buffer *buffers, size_t count)
+{
+	bool continues = false;
+	for (size_t i = 0; i < count; i++) {
+		struct stream_piece piece = buffers[i].piece;
+		/* Some writers leave every offset 0. */
+		uint64_t length =
+			i + 1 < count ? buffers[i + 1].piece.aux_offset - piece.aux_offset : 0;
+		bool hole_follows = length && !ends_at(&piece, length);
+		if (length && !hole_follows)
+			piece.size = length;
+		if (!add_between_losses(loader, buffers[i].queue, piece, &continues))
+			return false;
+		continues &= !hole_follows;
+	}
+	return true;
+}
+
+static bool join_overlapping(struct loader *loader, const struct aux_buffer *buffers, size_t count)
+{
+	struct span earlier = { 0 };
+	for (size_t i = 0; i < count; i++) {
+		struct stream_piece piece = buffers[i].piece;
+		struct span later = { piece.bytes, piece.size };
+		struct joint joint = find_joint(earlier, later, loader->recording.setup.tsc);
+		if (joint.start >= later.size)
+			continue;
+		if (joint.continues) {
+			struct stream_piece *last = array_last(&loader->pieces);
+			size_t excess = earlier.size - joint.end, cut = MIN(excess, last->size);
+			joint.start += MIN(excess - cut, later.size - joint.start);
+			if (joint.start == later.size)
+				continue;
+			last->size -= cut;
+			if (!last->size) {
+				joint.continues = last->continues;
+				loader->pieces.count--;
+			}
+		}
+		advance(&piece, joint.start);
+		piece.continues = joint.continues;
+		if (!add_piece(loader, piece))
+			return false;
+		earlier = later;
+	}
+	return true;
+}
+
+static bool add_stream(struct loader *loader, const struct aux_buffer *buffers, size_t count)
+{
+	const struct recording *recording = &loader->recording;
+	size_t first = loader->pieces.count;
+	if (recording->snapshots || recording->aux_samples
+		    ? !join_overlapping(loader, buffers, count)
+		    : !join_consecutive(loader, buffers, count))
+		return false;
+	struct stream stream = {
+		.piece_count = loader->pieces.count - first,
+		.queue = buffers->queue,
+		.cpu = recording->per_cpu ? buffers->cpu : -1,
+		.tid = recording->per_cpu ? -1 : buffers->tid,
+	};
+	for (size_t i = first; i < loader->pieces.count; i++) {
+		loader->pieces.items[i].position = stream.size;
+		stream.size += loader->pieces.items[i].size;
+	}
+	if (loader->streams.count == STREAM_LIMIT)
+		return loader_refuse(loader, "it has more than the limit of %d trace streams",
+				     STREAM_LIMIT);
+	return !stream.size || loader_push(loader, &loader->streams, stream);
+}
+
+bool join_streams(struct loader *loader)
+{
+	if (!loader->recording.trace_event)
+		return true;
+	struct aux_buffer *buffers = loader->buffers.items;
+	size_t count = loader->buffers.count;
+	for (size_t i = 0; i < count; i++)
+		buffers[i].place = i;
+	array_sort(&loader->buffers, compare_buffers);
+	array_sort(&loader->losses, compare_losses);
+	for (size_t first = 0, end = 0; first < count; first = end) {
+		while (end < count && buffers[end].queue == buffers[first].queue)
+			end++;
+		if (!add_stream(loader, buffers + first, end - first))
+			return false;
+	}
+	const struct stream_piece *pieces = loader->pieces.items;
+	array_for_each(stream, &loader->streams) {
+		stream->pieces = pieces;
+		pieces += stream->piece_count;
+	}
+	return true;
+}

@@ -1,0 +1,156 @@
+/* The questions that can be put to a finished timeline. */
+#include "recording/history.h"
+
+/* A thread may run a few programs in a row; mappings older than that are of no interest. */
+#define EXEC_LOOK_BACK 4
+
+static const struct mapping *find_in(const struct space *space, uint64_t address,
+				     bool only_generated)
+{
+	const struct mapping *mapping = tree_find(space->generated, address);
+	return mapping || only_generated ? mapping : tree_find(space->mappings, address);
+}
+
+/*
+ * The first mapping of an address from state `first` on. The kernel reports no munmap, so an
+ * address that is mapped once stays so, and the search can halve.
+ */
+static const struct mapping *find_later(const struct process *process, size_t first,
+					uint64_t address, bool only_generated)
+{
+	const struct process_state *states = process->states.items + first;
+	size_t count = process->states.count - first;
+	if (!find_in(&states[count - 1].exact, address, only_generated))
+		return NULL;
+	size_t found =
+		PARTITION_POINT(i, count - 1, !find_in(&states[i].exact, address, only_generated));
+	return find_in(&states[found].exact, address, only_generated);
+}
+
+const struct mapping *space_find(const struct space *space, uint64_t address)
+{
+	if (!space)
+		return NULL;
+	const struct mapping *mapping = find_in(space, address, false);
+	const struct process *process = space->process;
+	if (mapping) {
+		const struct mapping *code =
+			process && may_hold_generated_code(mapping->object)
+				? find_later(process, space->state, address, true)
+				: NULL;
+		return code ? code : mapping;
+	}
+	if (process)
+		mapping = find_later(process, space->state, address, false);
+	if (!mapping && process && process->after_exec)
+		mapping = find_later(process->after_exec, 0, address, false);
+	/* A trace without time is decoded in the last state, whatever program it began in. */
+	for (unsigned i = 0; !mapping && i < EXEC_LOOK_BACK && (space = space->before_exec); i++)
+		mapping = find_in(space, address, false);
+	return mapping;
+}
+
+void space_hole(const struct space *space, uint64_t address, uint64_t *start, uint64_t *end)
+{
+	if (space) {
+		tree_hole(space->mappings, address, start, end);
+		tree_hole(space->generated, address, start, end);
+	}
+}
+
+/* The element of a list of states that is in force at `when`. Lowers `*until` to its end. */
+#define STATE_AT(states, when, until)                                                       \
+	({                                                                                  \
+		size_t next_ = 1 + PARTITION_POINT(i_, (states)->count - 1,                 \
+						   (states)->items[i_ + 1].time <= (when)); \
+		if (next_ < (states)->count)                                                \
+			*(until) = MIN(*(until), (states)->items[next_].time);              \
+		&(states)->items[next_ - 1];                                                \
+	})
+
+static const struct space *space_at(const struct process *process, uint64_t time, bool exact,
+				    uint64_t *until)
+{
+	if (!process)
+		return NULL;
+	const struct process_state *state = STATE_AT(&process->states, time, until);
+	return exact ? &state->exact : &state->for_trace;
+}
+
+static const void *look_up(const struct table *table, int32_t number)
+{
+	const struct table_entry *entry = table_find(table, number, 0);
+	return entry ? entry->pointer : NULL;
+}
+
+static struct ptsynth_context context_at(const struct timeline *timeline, int32_t pid, int32_t tid,
+					 uint64_t time, bool exact)
+{
+	struct ptsynth_context context = { pid, tid, .comm = ":-1", .until = TIME_END };
+	const struct process *process = NULL;
+	const struct thread *thread = look_up(&timeline->threads, tid);
+	if (thread) {
+		const struct thread_state *state = STATE_AT(&thread->states, time, &context.until);
+		context.comm = state->comm ? state->comm : thread->number;
+		context.life = state->life;
+		context.pid = state->pid == -1 ? pid : state->pid;
+		process = state->process;
+	}
+	if (!process)
+		process = look_up(&timeline->processes_by_pid, pid);
+	context.user = space_at(process, time, exact, &context.until);
+	context.kernel = space_at(timeline->kernel, time, exact, &context.until);
+	context.pokes = space_at(timeline->pokes, time, true, &context.until);
+	return context;
+}
+
+struct ptsynth_context timeline_context(const struct timeline *timeline, int32_t pid, int32_t tid,
+					uint64_t time)
+{
+	return context_at(timeline, pid, tid, time, false);
+}
+
+struct ptsynth_context timeline_exact_context(const struct timeline *timeline, int32_t pid,
+					      int32_t tid, uint64_t time)
+{
+	return context_at(timeline, pid, tid, time, true);
+}
+
+struct birth timeline_birth(const struct timeline *timeline, const struct ptsynth_context *context)
+{
+	return timeline->births.items[context->life];
+}
+
+const struct turn *timeline_turns(const struct timeline *timeline, int32_t number, size_t *count)
+{
+	const struct cpu *cpu = look_up(&timeline->cpus, number);
+	*count = cpu ? cpu->turns.count : 0;
+	return cpu ? cpu->turns.items : NULL;
+}
+
+const struct sleep *timeline_sleeps(const struct timeline *timeline, size_t *count)
+{
+	*count = timeline->sleeps.count;
+	return timeline->sleeps.items;
+}
+
+size_t timeline_thread_count(const struct timeline *timeline)
+{
+	return timeline->threads.count - 1;
+}
+
+size_t timeline_process_count(const struct timeline *timeline)
+{
+	return timeline->processes_by_pid.count - 1 - !!look_up(&timeline->processes_by_pid, -1);
+}
+
+const struct mapping *timeline_kernel(const struct timeline *timeline)
+{
+	return &timeline->kernel_mapping;
+}
+
+const struct object *const *timeline_objects(const struct timeline *timeline, size_t *count)
+{
+	*count = timeline->objects.count;
+	return timeline->objects.items;
+}

@@ -1,0 +1,171 @@
+/* An AVL tree, all of whose changes are made of one operation: joining two trees by a mapping. */
+#include "recording/tree.h"
+
+enum side {
+	LOW,
+	HIGH
+};
+
+struct tree {
+	struct tree *child[2];
+	const struct mapping *mapping;
+	uint32_t height, generation;
+};
+
+static uint32_t height(const struct tree *tree)
+{
+	return tree ? tree->height : 0;
+}
+
+/* Gives a node's contents to a caller that is done with the node. */
+static struct tree take_apart(struct forest *forest, struct tree *tree)
+{
+	struct tree parts = *tree;
+	if (tree->generation == forest->generation) {
+		tree->child[LOW] = forest->spare;
+		forest->spare = tree;
+	}
+	return parts;
+}
+
+/* A node with `near` on the given side and `far` on the other. */
+static struct tree *make(struct forest *forest, enum side side, struct tree *near,
+			 const struct mapping *mapping, struct tree *far)
+{
+	struct tree *tree = forest->spare;
+	if (tree)
+		forest->spare = tree->child[LOW];
+	else
+		tree = arena_new(&forest->arena, struct tree);
+	if (!tree) {
+		forest->failed = true;
+		return NULL;
+	}
+	*tree = (struct tree){ .mapping = mapping,
+			       .height = MAX(height(near), height(far)) + 1,
+			       .generation = forest->generation };
+	tree->child[side] = near;
+	tree->child[!side] = far;
+	return tree;
+}
+
+/* As make(), where `near` may be taller than `far` by two. */
+static struct tree *balance(struct forest *forest, enum side side, struct tree *near,
+			    const struct mapping *mapping, struct tree *far)
+{
+	if (!near || height(near) <= height(far) + 1)
+		return make(forest, side, near, mapping, far);
+	struct tree top = take_apart(forest, near);
+	struct tree *outer = top.child[side], *inner = top.child[!side];
+	if (!inner || height(outer) >= height(inner))
+		return make(forest, side, outer, top.mapping,
+			    make(forest, side, inner, mapping, far));
+	struct tree middle = take_apart(forest, inner);
+	near = make(forest, side, outer, top.mapping, middle.child[side]);
+	far = make(forest, side, middle.child[!side], mapping, far);
+	return make(forest, side, near, middle.mapping, far);
+}
+
+/* As make(), for trees of any heights. */
+static struct tree *join(struct forest *forest, enum side side, struct tree *near,
+			 const struct mapping *mapping, struct tree *far)
+{
+	if (height(far) > height(near) + 1)
+		return join(forest, !side, far, mapping, near);
+	if (!near || height(near) <= height(far) + 1)
+		return make(forest, side, near, mapping, far);
+	struct tree top = take_apart(forest, near);
+	far = join(forest, side, top.child[!side], mapping, far);
+	return balance(forest, !side, far, top.mapping, top.child[side]);
+}
+
+static const struct mapping *keep(struct forest *forest, struct mapping mapping)
+{
+	const struct mapping *copy = arena_copy(&forest->arena, &mapping, sizeof(mapping));
+	forest->failed |= !copy;
+	return copy;
+}
+
+/* The part of a mapping on one side of `bound`, or NULL. */
+static const struct mapping *clip_mapping(struct forest *forest, enum side side,
+					  const struct mapping *mapping, uint64_t bound)
+{
+	if (bound <= mapping->start)
+		return side == HIGH ? mapping : NULL;
+	if (bound >= mapping->end)
+		return side == LOW ? mapping : NULL;
+	struct mapping part = *mapping;
+	if (side == LOW) {
+		part.end = bound;
+	} else {
+		part.offset += bound - part.start;
+		part.start = bound;
+	}
+	return keep(forest, part);
+}
+
+/* The part of a tree on one side of `bound`. */
+static struct tree *clip(struct forest *forest, enum side side, struct tree *tree, uint64_t bound)
+{
+	if (!tree)
+		return NULL;
+	struct tree top = take_apart(forest, tree);
+	const struct mapping *part = clip_mapping(forest, side, top.mapping, bound);
+	if (!part)
+		return clip(forest, side, top.child[side], bound);
+	return join(forest, side, top.child[side], part,
+		    clip(forest, side, top.child[!side], bound));
+}
+
+/* What is left on one side of `bound`, of a node whose own mapping reaches to it or beyond. */
+static struct tree *remainder_of(struct forest *forest, enum side side, const struct tree *top,
+				 uint64_t bound)
+{
+	const struct mapping *part = clip_mapping(forest, side, top->mapping, bound);
+	return part ? join(forest, side, top->child[side], part, NULL)
+		    : clip(forest, side, top->child[side], bound);
+}
+
+static struct tree *put(struct forest *forest, struct tree *tree, const struct mapping *mapping)
+{
+	if (!tree)
+		return make(forest, LOW, NULL, mapping, NULL);
+	struct tree top = take_apart(forest, tree);
+	if (mapping->end <= top.mapping->start || mapping->start >= top.mapping->end) {
+		enum side side = mapping->start >= top.mapping->end ? HIGH : LOW;
+		return join(forest, side, put(forest, top.child[side], mapping), top.mapping,
+			    top.child[!side]);
+	}
+	struct tree *low = remainder_of(forest, LOW, &top, mapping->start);
+	return join(forest, LOW, low, mapping, remainder_of(forest, HIGH, &top, mapping->end));
+}
+
+struct tree *tree_put(struct forest *forest, struct tree *tree, struct mapping mapping)
+{
+	const struct mapping *kept = mapping.start < mapping.end ? keep(forest, mapping) : NULL;
+	return kept ? put(forest, tree, kept) : tree;
+}
+
+const struct mapping *tree_find(const struct tree *tree, uint64_t address)
+{
+	for (; tree; tree = tree->child[address >= tree->mapping->end])
+		if (address >= tree->mapping->start && address < tree->mapping->end)
+			return tree->mapping->object ? tree->mapping : NULL;
+	return NULL;
+}
+
+void tree_hole(const struct tree *tree, uint64_t address, uint64_t *start, uint64_t *end)
+{
+	for (; tree; tree = tree->child[address >= tree->mapping->end]) {
+		const struct mapping *mapping = tree->mapping;
+		if (address >= mapping->end) {
+			*start = MAX(*start, mapping->end);
+		} else if (address < mapping->start) {
+			*end = MIN(*end, mapping->start);
+		} else {
+			*start = MAX(*start, mapping->start);
+			*end = MIN(*end, mapping->end);
+			return;
+		}
+	}
+}
