@@ -6,7 +6,6 @@
 #include "output/digits.h"
 
 #define NAME_WIDTH 10
-#define FLUSH_SIZE ((size_t)1 << 16)
 
 static void describe_tnt(struct buffer *out, const struct ptsynth_packet *packet)
 {
@@ -144,13 +143,6 @@ void dump_packet(struct buffer *out, uint64_t offset, const struct ptsynth_packe
 	buffer_char(out, '\n');
 }
 
-static bool drain(struct buffer *out, struct sink *sink, struct error *error)
-{
-	size_t size = out->size;
-	out->size = 0;
-	return out->failed ? error_no_memory(error) : sink_write(sink, out->bytes, size, error);
-}
-
 /* Bytes before the first PSB may begin inside a packet. Where there is no PSB, all are listed. */
 static void skip_to_psb(struct reader *reader, struct buffer *out)
 {
@@ -173,7 +165,7 @@ static bool dump_stream(const struct stream *stream, struct buffer *out, struct 
 		uint64_t last_ip = 0, position = reader_position(&reader);
 		for (; reader_next(&reader, &packet); position += packet.size) {
 			dump_packet(out, position, &packet, &last_ip);
-			if (out->size >= FLUSH_SIZE && !drain(out, sink, error))
+			if (out->size >= SINK_BATCH && !sink_drain(sink, out, error))
 				return false;
 		}
 		more = reader_next_stretch(&reader);
@@ -184,7 +176,7 @@ static bool dump_stream(const struct stream *stream, struct buffer *out, struct 
 		if (more)
 			buffer_string(out, "# the trace does not join on here\n");
 	}
-	return drain(out, sink, error);
+	return sink_drain(sink, out, error);
 }
 
 bool dump_recording(const struct recording *recording, struct sink *sink, struct error *error)

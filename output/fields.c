@@ -258,13 +258,6 @@ static bool check_named_fields(const struct field_choice *choice, const struct r
 	return true;
 }
 
-static bool is_branch_event(const struct perf_event_attr *attr)
-{
-	return attr->type == PERF_TYPE_HARDWARE &&
-	       attr->config == PERF_COUNT_HW_BRANCH_INSTRUCTIONS && !attr->freq &&
-	       attr->sample_period == 1;
-}
-
 static bool is_page_fault_event(const struct perf_event_attr *attr)
 {
 	return attr->type == PERF_TYPE_SOFTWARE && (attr->config == PERF_COUNT_SW_PAGE_FAULTS ||
@@ -327,7 +320,7 @@ static struct layout lay_out(const struct class_choice *choice,
 		if (!changed && (sample_type & PERF_SAMPLE_ADDR))
 			layout.fields |= FIELD_ADDR;
 	} else if (!options->script && !choice->replaced) {
-		layout.details = fields & DETAIL_FIELDS;
+		layout.details = choice->fields & DETAIL_FIELDS;
 		layout.fields &= ~DETAIL_FIELDS;
 		/* These are in the callchain already. */
 		if (attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK)
@@ -355,6 +348,8 @@ struct layout *fields_lay_out(const struct field_choice *choice,
 		enum event_class class = class_of(&event->attr);
 		const struct class_choice *chosen = &choice->classes[class];
 		uint64_t type = sample_type_of(source, i);
+		if (!options->script && event->attr.aux_output && source->synth_options->callchains)
+			type |= PERF_SAMPLE_CALLCHAIN;
 		types_so_far |= type;
 		if (!options->script)
 			class_fields[class] = fitted_fields(chosen, type);

@@ -1,6 +1,8 @@
 #include "output/output.h"
 
 extern const struct format text_format;
+extern const struct format perf_format;
+extern const struct format jsonl_format;
 extern const struct format folded_format;
 extern const struct format svg_format;
 extern const struct format pprof_format;
@@ -10,14 +12,8 @@ extern const struct format llvm_format;
 extern const struct format bolt_format;
 
 const struct format *const formats[] = {
-	&text_format,
-	&folded_format,
-	&svg_format,
-	&pprof_format,
-	&timeline_format,
-	&autofdo_format,
-	&llvm_format,
-	&bolt_format,
+	&text_format,  &perf_format,	 &jsonl_format,	  &folded_format, &svg_format,
+	&pprof_format, &timeline_format, &autofdo_format, &llvm_format,	  &bolt_format,
 	NULL,
 };
 

@@ -1,10 +1,18 @@
-/* The raw payload of a ptwrite, a power event and the like, which has perf's layout. */
+/* What a sample holds that only its event's attr can tell: a branch, a raw payload, its pages. */
 #pragma once
 
 #include "base/buffer.h"
 #include "recording/recording.h"
 
-/* The attr type of those events. Their config says which one it is. */
+/* A sample for each branch, as a trace gives, and not a count of branches. */
+static inline bool is_branch_event(const struct perf_event_attr *attr)
+{
+	return attr->type == PERF_TYPE_HARDWARE &&
+	       attr->config == PERF_COUNT_HW_BRANCH_INSTRUCTIONS && !attr->freq &&
+	       attr->sample_period == 1;
+}
+
+/* The attr type of ptwrites, power events and the like. Their config says which one it is. */
 #define PAYLOAD_EVENT_TYPE 0x80000000U
 
 /* As perf's `synth` field: " cbr: 30 freq: 3000 MHz (150%) ". */
@@ -12,6 +20,13 @@ void payload_text(struct buffer *out, const struct ptsynth_sample *sample);
 
 /* As a member of a JSON object, led by its comma. Nothing for a sample of another event. */
 void payload_json(struct buffer *out, const struct ptsynth_sample *sample);
+
+/* Where in a sample record these fields are, or would be if the attr had them. */
+struct sample_offsets {
+	size_t callchain, branches, aux;
+};
+
+struct sample_offsets sample_offsets(const struct perf_event_attr *attr, const uint8_t *record);
 
 /* What `perf mem record` adds to a sample. Each is 0 if it is not there. */
 struct sample_pages {

@@ -1,6 +1,7 @@
 /* The beginning of a line: who, where and when, the period and the event. */
 #include "output/escape.h"
 #include "output/text.h"
+#include "recording/side_band.h"
 
 #define COMM_WIDTH 16
 
@@ -52,7 +53,7 @@ static void print_misc(const struct ptsynth_sample *sample, struct buffer *out)
 	size_t start = out->size;
 	buffer_string(out, levels[sample->level & PERF_RECORD_MISC_CPUMODE_MASK]);
 	if (sample->kind == PTSYNTH_SIDE_BAND)
-		buffer_string(out, record_letters(load_u32(sample->record), sample->misc));
+		buffer_string(out, record_letters(record_type(sample->record), sample->misc));
 	buffer_pad(out, start, 6);
 }
 

@@ -2,9 +2,9 @@
 #include <inttypes.h>
 #include <sys/mman.h>
 
-#include "base/cursor.h"
 #include "output/escape.h"
 #include "output/text.h"
+#include "recording/side_band.h"
 
 void print_gap(const struct ptsynth_sample *sample, struct buffer *out)
 {
@@ -20,113 +20,84 @@ void print_gap(const struct ptsynth_sample *sample, struct buffer *out)
 	buffer_char(out, '\n');
 }
 
-static void print_thread(struct cursor *in, const char *format, struct buffer *out)
+static void print_file_identity(const struct mmap_record *map, struct buffer *out)
 {
-	int32_t pid = (int32_t)cursor_u32(in), tid = (int32_t)cursor_u32(in);
-	buffer_printf(out, format, pid, tid);
-}
-
-static void print_range(struct cursor *in, struct buffer *out)
-{
-	print_thread(in, " %d/%d: ", out);
-	uint64_t start = cursor_u64(in), size = cursor_u64(in), offset = cursor_u64(in);
-	buffer_printf(out, "[%#" PRIx64 "(%#" PRIx64 ") @ %#" PRIx64, start, size, offset);
-}
-
-static void print_mmap(struct cursor *in, uint16_t misc, struct buffer *out)
-{
-	buffer_string(out, "MMAP");
-	print_range(in, out);
-	buffer_string(out, misc & PERF_RECORD_MISC_MMAP_DATA ? "]: r " : "]: x ");
-	escape_text(out, cursor_string(in));
-}
-
-static void print_file_identity(struct cursor in, uint16_t misc, struct buffer *out)
-{
-	if (misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {
-		unsigned size = (uint8_t)cursor_u32(&in);
-		buffer_string(out, " <");
-		while (size-- && cursor_left(&in))
-			buffer_printf(out, "%02x", cursor_u8(&in));
-		buffer_char(out, '>');
+	if (!map->build_id.size) {
+		buffer_printf(out, " %02x:%02x %" PRIu64 " %" PRIu64, map->major, map->minor,
+			      map->inode, map->generation);
 		return;
 	}
-	uint32_t major = cursor_u32(&in), minor = cursor_u32(&in);
-	uint64_t inode = cursor_u64(&in), generation = cursor_u64(&in);
-	buffer_printf(out, " %02x:%02x %" PRIu64 " %" PRIu64, major, minor, inode, generation);
+	buffer_string(out, " <");
+	for (size_t i = 0; i < map->build_id.size; i++)
+		buffer_printf(out, "%02x", map->build_id.bytes[i]);
+	buffer_char(out, '>');
 }
 
-static void print_mmap2(struct cursor *in, uint16_t misc, struct buffer *out)
+static void print_mmap(const void *record, struct buffer *out)
 {
-	buffer_string(out, "MMAP2");
-	print_range(in, out);
-	print_file_identity(cursor_part(in, 24), misc, out);
-	uint32_t protection = cursor_u32(in), flags = cursor_u32(in);
-	buffer_printf(out, "]: %c%c%c%c ", protection & PROT_READ ? 'r' : '-',
-		      protection & PROT_WRITE ? 'w' : '-', protection & PROT_EXEC ? 'x' : '-',
-		      flags & MAP_SHARED ? 's' : 'p');
-	escape_text(out, cursor_string(in));
+	struct mmap_record map = mmap_record(record);
+	bool old = record_type(record) == PERF_RECORD_MMAP;
+	buffer_printf(out, "MMAP%s %d/%d: [%#" PRIx64 "(%#" PRIx64 ") @ %#" PRIx64, old ? "" : "2",
+		      map.pid, map.tid, map.start, map.size, map.offset);
+	if (old) {
+		buffer_string(out, map.protection & PROT_EXEC ? "]: x " : "]: r ");
+	} else {
+		print_file_identity(&map, out);
+		buffer_printf(out, "]: %c%c%c%c ", map.protection & PROT_READ ? 'r' : '-',
+			      map.protection & PROT_WRITE ? 'w' : '-',
+			      map.protection & PROT_EXEC ? 'x' : '-',
+			      map.flags & MAP_SHARED ? 's' : 'p');
+	}
+	escape_text(out, map.path);
 }
 
-static void print_comm(struct cursor *in, uint16_t misc, struct buffer *out)
+static void print_comm(const void *record, struct buffer *out)
 {
-	struct cursor thread = cursor_part(in, 8);
-	buffer_string(out, misc & PERF_RECORD_MISC_COMM_EXEC ? "COMM exec: " : "COMM: ");
-	escape_text(out, cursor_string(in));
-	print_thread(&thread, ":%d/%d", out);
+	struct comm_record comm = comm_record(record);
+	buffer_string(out, comm.exec ? "COMM exec: " : "COMM: ");
+	escape_text(out, comm.comm);
+	buffer_printf(out, ":%d/%d", comm.pid, comm.tid);
 }
 
-static void print_task(struct cursor *in, const char *name, struct buffer *out)
+static void print_task(const void *record, struct buffer *out)
 {
-	int32_t pid = (int32_t)cursor_u32(in), parent_pid = (int32_t)cursor_u32(in);
-	int32_t tid = (int32_t)cursor_u32(in), parent_tid = (int32_t)cursor_u32(in);
-	buffer_printf(out, "%s(%d:%d):(%d:%d)", name, pid, tid, parent_pid, parent_tid);
+	struct task_record task = task_record(record);
+	buffer_printf(out, "%s(%d:%d):(%d:%d)",
+		      record_type(record) == PERF_RECORD_FORK ? "FORK" : "EXIT", task.pid, task.tid,
+		      task.parent_pid, task.parent_tid);
 }
 
-static void print_switch(struct cursor *in, bool cpu_wide, uint16_t misc, struct buffer *out)
+static void print_switch(const void *record, struct buffer *out)
 {
-	bool leaves = misc & PERF_RECORD_MISC_SWITCH_OUT;
-	bool preempted = misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT;
-	buffer_printf(out, "SWITCH%s %-11s", cpu_wide ? "_CPU_WIDE" : "",
-		      !leaves	  ? "IN"
-		      : preempted ? "OUT preempt"
-				  : "OUT");
-	if (cpu_wide)
-		print_thread(in, leaves ? "  next pid/tid: %5d/%-5d" : "  prev pid/tid: %5d/%-5d",
-			     out);
-}
-
-static bool is_shown(const struct output_options *options, uint32_t type)
-{
-	if (type == PERF_RECORD_MMAP || type == PERF_RECORD_MMAP2)
-		return options->show_mmaps;
-	if (type == PERF_RECORD_SWITCH || type == PERF_RECORD_SWITCH_CPU_WIDE)
-		return options->show_switches;
-	return options->show_tasks &&
-	       (type == PERF_RECORD_COMM || type == PERF_RECORD_FORK || type == PERF_RECORD_EXIT);
+	struct switch_record change = switch_record(record);
+	const char *direction = !change.out ? "IN" : change.preempted ? "OUT preempt" : "OUT";
+	buffer_printf(out, "SWITCH%s %-11s", change.cpu_wide ? "_CPU_WIDE" : "", direction);
+	if (change.cpu_wide)
+		buffer_printf(out, "  %s pid/tid: %5d/%-5d", change.out ? "next" : "prev",
+			      change.other_pid, change.other_tid);
 }
 
 void print_side_band(const struct printer *printer, const struct layout *layout,
 		     const struct ptsynth_sample *sample, struct buffer *out)
 {
-	struct perf_event_header header;
-	memcpy(&header, sample->record, sizeof(header));
-	if (!is_shown(printer->options, header.type))
+	const struct output_options *options = printer->options;
+	const struct {
+		bool shown;
+		void (*print)(const void *record, struct buffer *out);
+	} types[] = {
+		[PERF_RECORD_MMAP] = { options->show_mmaps, print_mmap },
+		[PERF_RECORD_MMAP2] = { options->show_mmaps, print_mmap },
+		[PERF_RECORD_COMM] = { options->show_tasks, print_comm },
+		[PERF_RECORD_FORK] = { options->show_tasks, print_task },
+		[PERF_RECORD_EXIT] = { options->show_tasks, print_task },
+		[PERF_RECORD_SWITCH] = { options->show_switches, print_switch },
+		[PERF_RECORD_SWITCH_CPU_WIDE] = { options->show_switches, print_switch },
+	};
+	uint32_t type = record_type(sample->record);
+	if (type >= COUNT_OF(types) || !types[type].shown)
 		return;
-	struct cursor in = cursor_over(sample->record, header.size);
-	cursor_skip(&in, sizeof(header));
-
 	print_origin(printer, layout, sample, out);
 	buffer_string(out, "PERF_RECORD_");
-	if (header.type == PERF_RECORD_MMAP)
-		print_mmap(&in, header.misc, out);
-	else if (header.type == PERF_RECORD_MMAP2)
-		print_mmap2(&in, header.misc, out);
-	else if (header.type == PERF_RECORD_COMM)
-		print_comm(&in, header.misc, out);
-	else if (header.type == PERF_RECORD_FORK || header.type == PERF_RECORD_EXIT)
-		print_task(&in, header.type == PERF_RECORD_FORK ? "FORK" : "EXIT", out);
-	else
-		print_switch(&in, header.type == PERF_RECORD_SWITCH_CPU_WIDE, header.misc, out);
+	types[type].print(sample->record, out);
 	buffer_char(out, '\n');
 }

@@ -34,11 +34,6 @@ static void print_register(const struct ptsynth_registers *registers, unsigned n
 	out->size += (size_t)(end - room);
 }
 
-static bool has_xmm(const struct ptsynth_registers *registers, unsigned n)
-{
-	return bits(registers->present >> (FIRST_XMM + 2 * n), 1, 0) == 3;
-}
-
 /* As one number of 128 bits. */
 static void print_whole_xmm(const struct ptsynth_registers *registers, unsigned n,
 			    struct buffer *out)

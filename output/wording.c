@@ -31,6 +31,7 @@ static const char *plain_branch_kind(uint32_t flags)
 		{ PTSYNTH_FLAG_TRACE_END, "tr end" },
 		{ PTSYNTH_FLAG_CALL | PTSYNTH_FLAG_VM_ENTRY, "vmentry" },
 		{ PTSYNTH_FLAG_CALL | PTSYNTH_FLAG_VM_EXIT, "vmexit" },
+		{ PTSYNTH_FLAG_CALL | PTSYNTH_FLAG_ASYNC | PTSYNTH_FLAG_VM_EXIT, "vmexit" },
 	};
 	for (size_t i = 0; i < COUNT_OF(kinds); i++)
 		if (flags == (kinds[i].flags | PTSYNTH_FLAG_BRANCH))

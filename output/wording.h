@@ -14,6 +14,12 @@
 /* "AX" or "XMM3", for each bit of struct ptsynth_registers. */
 extern const char register_names[64][6];
 
+/* Both halves of XMMn. */
+static inline bool has_xmm(const struct ptsynth_registers *registers, unsigned n)
+{
+	return bits(registers->present >> (FIRST_XMM + 2 * n), 1, 0) == 3;
+}
+
 /* "call" or "tr end  syscall". False, with nothing appended, for flags that have no name. */
 bool word_branch_kind(struct buffer *out, uint32_t flags);
 /* "bcs" */

@@ -1,0 +1,112 @@
+"""What the tests of the text, JSON and perf.data outputs share."""
+
+import collections
+import json
+import os
+import re
+
+import support
+
+DEMO_FOLDER = support.ROOT / "testdata" / "demo"
+DEMO = ["-i", DEMO_FOLDER / "demo.data", "--symfs", DEMO_FOLDER]
+PEBS_FIELDS = "comm,tid,cpu,time,period,event,addr,ip,sym,dso,iregs,brstack,weight"
+TIME = re.compile(r" *(\d+)\.(\d{6,9}):")
+
+
+def real(name):
+    """The arguments that read one of the extra recordings from real hardware."""
+    return ["-i", support.shared(f"traces/real/{name}"), "--symfs", "/nonexistent"]
+
+
+def corpus_recordings():
+    """The perf.data of each corpus case that decodes, with the arguments that find its code."""
+    paths = sorted((support.BUILD / "corpus").glob("*/*/perf.data"))
+    assert paths, "the corpus is not built"
+    return [["-i", path, "--symfs", path.parent] for path in paths]
+
+
+def script(*arguments, **options):
+    return support.ptsynth("script", *arguments, **options).stdout
+
+
+def perf(command, *arguments, **options):
+    """Runs perf, without the user's settings and build-id cache."""
+    environment = {**os.environ, "HOME": "/nonexistent"}
+    return support.run(support.need("perf"), command, *arguments, env=environment, **options).stdout
+
+
+def perf_script(*arguments, **options):
+    return perf("script", "-f", *arguments, **options)
+
+
+def perf_record(case, *options):
+    """Records a short busy loop with the kernel's software events, if that is allowed here."""
+    data = case.scratch / "software.data"
+    loop = "i=0; while [ $i -lt 3000 ]; do i=$((i+1)); done; sleep 0.001"
+    command = [support.need("perf"), "record", "-N", "-o", data, *options, "--", "sh", "-c", loop]
+    if support.run(*command, status=None).returncode:
+        case.skipTest("perf may not record here")
+    return ["-i", data]
+
+
+def by_thread(text):
+    """Each thread's samples without their times, since threads may interleave differently."""
+    threads, sample = collections.defaultdict(list), []
+    for line in text.splitlines():
+        time = TIME.search(line)
+        if time or not sample:
+            sample = []
+            threads[line[: time.start()] if time else ""].append(sample)
+        sample.append(TIME.sub(":", line, 1))
+    return threads
+
+
+def assert_same(case, ours, theirs):
+    """Compares two lists or texts, and reports only the first difference."""
+    if isinstance(ours, str):
+        ours, theirs = ours.split("\n"), theirs.split("\n")
+    case.assertTrue(any(theirs), "there is nothing to compare")
+    for number, (mine, other) in enumerate(zip(ours, theirs), 1):
+        if mine != other:
+            case.assertEqual(mine, other, f"item {number}")
+    case.assertEqual(len(ours), len(theirs))
+
+
+def assert_same_samples(case, ours, theirs):
+    ours, theirs = by_thread(ours), by_thread(theirs)
+    case.assertTrue(theirs, "there is nothing to compare")
+    case.assertEqual(sorted(ours), sorted(theirs))
+    for thread in theirs:
+        assert_same(case, ours[thread], theirs[thread])
+
+
+def jsonl(*arguments):
+    """Parses strictly: valid UTF-8, no bare control character, no NaN and no key twice."""
+
+    def unique(pairs):
+        assert len(dict(pairs)) == len(pairs), pairs
+        return dict(pairs)
+
+    def refuse(word):
+        raise AssertionError(f"{word} is not JSON")
+
+    output = support.ptsynth(*arguments, "--format", "jsonl", text=False).stdout.decode()
+    lines = output.split("\n")
+    assert lines.pop() == ""
+    return [json.loads(line, object_pairs_hook=unique, parse_constant=refuse) for line in lines]
+
+
+def recipe(page, heading):
+    """The first shell example under a heading of a page in docs/."""
+    text = (support.ROOT / "docs" / page).read_text()
+    return re.search(rf"^#+ {heading}$.*?^```sh\n(.*?)^```", text, re.M | re.S)[1]
+
+
+def run_recipe(case, page, heading):
+    """Runs it as written, in a folder that has the demo as perf.data beside its program."""
+    for name, target in ("perf.data", "demo.data"), ("raytracer", "raytracer"):
+        (case.scratch / name).write_bytes((DEMO_FOLDER / target).read_bytes())
+    path = f"{support.BUILD}:{os.environ['PATH']}"
+    environment = {**os.environ, "PATH": path, "HOME": str(case.scratch)}
+    command = ["bash", "-euo", "pipefail", "-c", recipe(page, heading)]
+    return support.run(*command, cwd=case.scratch, env=environment).stdout

@@ -1,0 +1,105 @@
+"""`ptsynth script` prints what `perf script` prints."""
+
+import samples
+import support
+from samples import DEMO, PEBS_FIELDS, perf_script, script
+
+MAGIC_TRACE_FIELDS = "pid,tid,time,flags,ip,addr,sym,symoff,synth,dso,event,period"
+SIDE_BAND = ["--show-mmap-events", "--show-task-events", "--show-switch-events"]
+# The demo's first thread, while it has not changed CPU and so has the same stack in perf.
+START = ["--time", "0,START_TIME"]
+
+
+class OwnRecordings(support.TestCase):
+    def check(self, *arguments):
+        with self.subTest(arguments=arguments):
+            samples.assert_same_samples(self, script(*arguments), perf_script(*arguments))
+
+    def test_default_fields_follow_the_samples(self):
+        for itrace in [], ["--itrace=i997i"], ["--itrace=o"], ["--itrace=i997iop", "--ns"]:
+            self.check(*DEMO, *itrace)
+
+    def test_field_lists(self):
+        for fields in (
+            ["+flags"],
+            ["+flags,+insn,+insnlen"],
+            ["-addr"],
+            ["-sym,-symoff,+pid,+misc"],
+            ["tid,time,addr,sym"],
+            ["pid,cpu,time,ip,dso"],
+            ["hw:tid,time,ip", "synth:tid,time,synth"],
+            ["synth:", "hw:-period,-event"],
+            [MAGIC_TRACE_FIELDS],
+        ):
+            self.check(*DEMO, "--itrace=cp", *START, *(f"-F{list}" for list in fields))
+
+    def test_pebs_fields(self):
+        for fields in PEBS_FIELDS, "tid,time,data_src,weight", "tid,time,ip,brstacksym,dso":
+            self.check(*DEMO, "--itrace=o", "-F", fields)
+
+    def test_callchains_bring_their_symbols(self):
+        for fields in [], ["-F", "tid,time,ip"], ["-F", "tid,time,brstack"], ["-F", "-sym,-symoff"]:
+            self.check(*DEMO, "--itrace=i101igl4", *START, *fields)
+
+    def test_shorthands(self):
+        for option in "--call-trace", "--call-ret-trace", "--insn-trace":
+            self.check(*DEMO, option, *START)
+
+    def test_side_band(self):
+        self.check(*DEMO, "--itrace=o", *SIDE_BAND, "-F", "+misc")
+
+
+class SoftwareEvents(support.TestCase):
+    def check(self, recording, *options):
+        with self.subTest(options=options):
+            arguments = [*recording, "--symfs", self.scratch, *options]
+            samples.assert_same(self, script(*arguments), perf_script(*arguments))
+
+    def test_clock_with_callchains_and_registers(self):
+        options = ["-e", "cpu-clock:u", "-c", 200000, "-g", "-I", "--user-regs=ax,sp,r15"]
+        recording = samples.perf_record(self, *options, "--switch-events")
+        self.check(recording)
+        self.check(recording, "-G", "-F", "+iregs,+uregs,+misc", "--ns")
+        self.check(recording, "-G", "-F", "-comm", *SIDE_BAND)
+
+    def test_page_faults_with_their_pages(self):
+        options = ["-d", "--data-page-size", "--code-page-size", "--buildid-mmap"]
+        recording = samples.perf_record(self, "-e", "page-faults:u", "-c", 7, *options)
+        self.check(recording, "-F", "tid,addr,ip,data_src,data_page_size,code_page_size")
+        self.check(recording, "-F", "tid", "--show-mmap-events")
+
+
+class HardwareRecordings(support.TestCase):
+    def test_recorded_samples(self):
+        for name, *options in (
+            ["pt-kernel-user.data", "--no-itrace"],
+            ["lbr-and-callchain.data"],
+            ["lbr-and-callchain.data", "-G", "-F", "tid,ip,brstack,dso"],
+            ["pebs-load-latency.data"],
+            ["hybrid.data"],
+        ):
+            with self.subTest(name=name, options=options):
+                arguments = [*samples.real(name), *options]
+                samples.assert_same(self, script(*arguments), perf_script(*arguments))
+
+
+class SimulatedRecordings(support.TestCase):
+    def compare(self, name, *options):
+        support.need("perf")
+        with self.subTest(name=name, options=options):
+            tool = support.shared("tools/compare-perf")
+            done = support.run(tool, support.PTSYNTH, *support.shared_trace(name), *options)
+            self.assertIn("samples equal perf's", done.stdout)
+
+    def test_branches_and_instructions(self):
+        for name in "ls", "ls-cyc", "ls-timeless", "ls-noretcomp", "threads":
+            self.compare(name, "--itrace=b")
+            self.compare(name, "--itrace=cr", "-F", "+flags")
+            self.compare(name, "--itrace=i97i")
+
+    def test_callchains_and_last_branches(self):
+        for name in "unwind-tail", "unwind-deep":
+            self.compare(name, "--itrace=i1009ig64l16", "-F", "+brstack")
+
+    def test_pebs(self):
+        self.compare("ls-pebs", "--itrace=o", "-F", PEBS_FIELDS)
