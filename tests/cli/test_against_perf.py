@@ -7,7 +7,7 @@ from samples import DEMO, PEBS_FIELDS, perf_script, script
 MAGIC_TRACE_FIELDS = "pid,tid,time,flags,ip,addr,sym,symoff,synth,dso,event,period"
 SIDE_BAND = ["--show-mmap-events", "--show-task-events", "--show-switch-events"]
 # The demo's first thread, while it has not changed CPU and so has the same stack in perf.
-START = ["--time", "0,START_TIME"]
+START = ["--time", "0,1000.000030"]
 
 
 class OwnRecordings(support.TestCase):
