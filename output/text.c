@@ -295,6 +295,7 @@ static bool text_begin(void *state, const struct source *source, struct error *e
 	for (unsigned i = 0; i < text->options->workers; i++) {
 		text->printers[i] = (struct printer){
 			.options = text->options,
+			.timeline = source->recording->timeline,
 			.images = source->images,
 			.resolver = resolver_create(source->images, &text->callchain, error),
 			.event_width = event_width,

@@ -24,6 +24,7 @@ struct line_head {
 
 struct printer {
 	const struct output_options *options;
+	const struct timeline *timeline;
 	struct images *images;
 	struct resolver *resolver;
 	size_t event_width;

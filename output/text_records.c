@@ -77,6 +77,19 @@ static void print_switch(const void *record, struct buffer *out)
 			      change.other_pid, change.other_tid);
 }
 
+/* The records that perf makes up for running threads name them only in their bodies. */
+static const char *comm_of_subject(const struct timeline *timeline, const struct ptsynth_sample *sample)
+{
+	uint32_t type = record_type(sample->record);
+	if (type == PERF_RECORD_SWITCH || type == PERF_RECORD_SWITCH_CPU_WIDE)
+		return sample->comm;
+	if (type == PERF_RECORD_COMM)
+		return comm_record(sample->record).comm;
+	bool task = type == PERF_RECORD_FORK || type == PERF_RECORD_EXIT;
+	int32_t tid = task ? task_record(sample->record).tid : mmap_record(sample->record).tid;
+	return tid == sample->tid ? sample->comm : timeline_context(timeline, -1, tid, sample->time).comm;
+}
+
 void print_side_band(const struct printer *printer, const struct layout *layout,
 		     const struct ptsynth_sample *sample, struct buffer *out)
 {
@@ -96,7 +109,9 @@ void print_side_band(const struct printer *printer, const struct layout *layout,
 	uint32_t type = record_type(sample->record);
 	if (type >= COUNT_OF(types) || !types[type].shown)
 		return;
-	print_origin(printer, layout, sample, out);
+	struct ptsynth_sample origin = *sample;
+	origin.comm = comm_of_subject(printer->timeline, sample);
+	print_origin(printer, layout, &origin, out);
 	buffer_string(out, "PERF_RECORD_");
 	types[type].print(sample->record, out);
 	buffer_char(out, '\n');

@@ -5,6 +5,7 @@ import json
 import os
 import re
 
+import recorder
 import support
 
 DEMO_FOLDER = support.ROOT / "testdata" / "demo"
@@ -42,8 +43,8 @@ def perf_script(*arguments, **options):
 def perf_record(case, *options):
     """Records a short busy loop with the kernel's software events, if that is allowed here."""
     data = case.scratch / "software.data"
-    loop = "i=0; while [ $i -lt 3000 ]; do i=$((i+1)); done; sleep 0.001"
-    command = [support.need("perf"), "record", "-N", "-o", data, *options, "--", "sh", "-c", loop]
+    program = recorder.compile("busy.c", case.scratch, "-O0", "-nostdlib", "-static")
+    command = [support.need("perf"), "record", "-N", "-o", data, *options, "--", program]
     if support.run(*command, status=None).returncode:
         case.skipTest("perf may not record here")
     return ["-i", data]

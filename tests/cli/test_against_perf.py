@@ -52,7 +52,7 @@ class OwnRecordings(support.TestCase):
 class SoftwareEvents(support.TestCase):
     def check(self, recording, *options):
         with self.subTest(options=options):
-            arguments = [*recording, "--symfs", self.scratch, *options]
+            arguments = [*recording, *options]
             samples.assert_same(self, script(*arguments), perf_script(*arguments))
 
     def test_clock_with_callchains_and_registers(self):
@@ -65,7 +65,7 @@ class SoftwareEvents(support.TestCase):
     def test_page_faults_with_their_pages(self):
         options = ["-d", "--data-page-size", "--code-page-size", "--buildid-mmap"]
         recording = samples.perf_record(self, "-e", "page-faults:u", "-c", 7, *options)
-        self.check(recording, "-F", "tid,addr,ip,data_src,data_page_size,code_page_size")
+        self.check(recording, "-F", "tid,addr,ip,sym,data_src,data_page_size,code_page_size")
         self.check(recording, "-F", "tid", "--show-mmap-events")
 
 
@@ -73,8 +73,10 @@ class HardwareRecordings(support.TestCase):
     def test_recorded_samples(self):
         for name, *options in (
             ["pt-kernel-user.data", "--no-itrace"],
+            ["pt-kernel-user.data", "--no-itrace", "-F", "+misc", *SIDE_BAND],
+            ["pt-aux-sample-ptwrite.data", "--no-itrace"],
             ["lbr-and-callchain.data"],
-            ["lbr-and-callchain.data", "-G", "-F", "tid,ip,brstack,dso"],
+            ["lbr-and-callchain.data", "-G", "-F", "tid,ip,brstack"],
             ["pebs-load-latency.data"],
             ["hybrid.data"],
         ):
