@@ -199,10 +199,11 @@ static void encode_pipe_feature(struct buffer *out, enum feature feature, const 
 		buffer_append(out, body->bytes, body->size);
 		append_zeros(out, padding);
 	} else if (body->size <= LARGEST_BODY) {
-		size_t start = begin_record(out, RECORD_FEATURE, 0);
+		/* No padding: perf tells the versions of a feature apart by its size. */
+		struct perf_event_header header = { .type = RECORD_FEATURE, .size = 16 + body->size };
+		buffer_append(out, &header, sizeof(header));
 		append_u64(out, feature);
 		buffer_append(out, body->bytes, body->size);
-		end_record(out, start);
 	}
 }
 

@@ -128,6 +128,15 @@ class PerfOutput(support.TestCase):
         )
         self.assertRegex(profile.stdout, r"(?m)^\w+ total:[1-9]\d{3,}")
 
+    def test_hardware_recordings_through_a_pipe(self):
+        for name in "lbr-and-callchain", "pebs-load-latency", "hybrid", "zstd2", "lbr-call-stack":
+            with self.subTest(name=name):
+                recording = samples.real(f"{name}.data")
+                piped = support.ptsynth(*recording, "--format", "perf", text=False).stdout
+                fields = ["-G", "-F", "tid,time,event,ip"]
+                printed = perf_script("-i", "-", *fields, input=piped, text=False).decode()
+                samples.assert_same(self, printed, script(*recording, *fields))
+
     def test_extra_recordings_against_perf(self):
         recording = support.shared_trace("unwind-tail")
         written = self.write(*recording, "--itrace=i1009ig64l16")
