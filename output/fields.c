@@ -269,7 +269,8 @@ static bool is_page_fault_event(const struct perf_event_attr *attr)
 static uint64_t sample_type_of(const struct source *source, size_t index)
 {
 	uint64_t type = source_event(source, index)->attr.sample_type;
-	if (index < source->recording->event_count && source->recording->stream_count && source->synth_options->recorded_callchains)
+	if (index < source->recording->event_count && source->recording->stream_count &&
+	    source->synth_options->recorded_callchains)
 		type |= PERF_SAMPLE_CALLCHAIN;
 	return type;
 }

@@ -200,7 +200,8 @@ static void encode_pipe_feature(struct buffer *out, enum feature feature, const 
 		append_zeros(out, padding);
 	} else if (body->size <= LARGEST_BODY) {
 		/* No padding: perf tells the versions of a feature apart by its size. */
-		struct perf_event_header header = { .type = RECORD_FEATURE, .size = 16 + body->size };
+		struct perf_event_header header = { .type = RECORD_FEATURE,
+						    .size = 16 + body->size };
 		buffer_append(out, &header, sizeof(header));
 		append_u64(out, feature);
 		buffer_append(out, body->bytes, body->size);

@@ -78,7 +78,8 @@ static void print_switch(const void *record, struct buffer *out)
 }
 
 /* The records that perf makes up for running threads name them only in their bodies. */
-static const char *comm_of_subject(const struct timeline *timeline, const struct ptsynth_sample *sample)
+static const char *comm_of_subject(const struct timeline *timeline,
+				   const struct ptsynth_sample *sample)
 {
 	uint32_t type = record_type(sample->record);
 	if (type == PERF_RECORD_SWITCH || type == PERF_RECORD_SWITCH_CPU_WIDE)
@@ -87,7 +88,8 @@ static const char *comm_of_subject(const struct timeline *timeline, const struct
 		return comm_record(sample->record).comm;
 	bool task = type == PERF_RECORD_FORK || type == PERF_RECORD_EXIT;
 	int32_t tid = task ? task_record(sample->record).tid : mmap_record(sample->record).tid;
-	return tid == sample->tid ? sample->comm : timeline_context(timeline, -1, tid, sample->time).comm;
+	return tid == sample->tid ? sample->comm
+				  : timeline_context(timeline, -1, tid, sample->time).comm;
 }
 
 void print_side_band(const struct printer *printer, const struct layout *layout,

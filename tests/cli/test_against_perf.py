@@ -24,6 +24,7 @@ class OwnRecordings(support.TestCase):
             ["+flags"],
             ["+flags,+insn,+insnlen"],
             ["-addr"],
+            ["+srcline,+addr"],
             ["-sym,-symoff,+pid,+misc"],
             ["tid,time,addr,sym"],
             ["pid,cpu,time,ip,dso"],

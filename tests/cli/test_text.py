@@ -30,6 +30,22 @@ class Fields(support.TestCase):
         self.assertRegex(clean, r"^ *\d+  +[0-9a-f]+\n")
         self.assertEqual(script(*DEMO, "--itrace=o", "-G", "-F", " tid , ip,", "-F-trace"), clean)
 
+    def test_offsets_of_last_branches(self):
+        job = [*DEMO, "--itrace=i9973il4", "-G", "-F"]
+        addresses, offsets = (
+            [int(word, 16) for word in re.findall(r"0x(\w{2,})", script(*job, field))]
+            for field in ("brstack", "brstackoff")
+        )
+        samples.assert_same(self, offsets, [address - 0x400000 for address in addresses])
+
+    def test_hidden_callchains(self):
+        hidden = script(*DEMO, "--itrace=i9973ig", "-G")
+        samples.assert_same(self, hidden, script(*DEMO, "--itrace=i9973i"))
+
+    def test_fields_that_a_trace_lacks(self):
+        lines = script(*DEMO, "--itrace=Zi9973i", "-G", "-F", "time,ins_lat").splitlines()
+        self.assertEqual(set(lines), {"0".rjust(16)})
+
     def test_a_profiler_shows_all_that_pebs_carries(self):
         paragraphs = support.ptsynth(*DEMO).stdout.split("\n\n")
         shown = [paragraph for paragraph in paragraphs if ":ppu:" in paragraph]

@@ -63,6 +63,18 @@ TEST(a_memo_stays_bounded_and_right)
 	assert_in_range(memo.text.capacity, 1, 32 << 20);
 }
 
+TEST(branches_in_words)
+{
+	const uint32_t call = PTSYNTH_FLAG_BRANCH | PTSYNTH_FLAG_CALL;
+	CLEANUP(buffer_deinit) struct buffer out = { 0 };
+	assert_false(word_branch_kind(&out, PTSYNTH_FLAG_IN_TX));
+	assert_true(word_branch_kind(&out, call | PTSYNTH_FLAG_TRACE_END | PTSYNTH_FLAG_IN_TX));
+	assert_string_equal(buffer_text(&out), "tr end  call");
+	out.size = 0;
+	assert_true(word_branch_kind(&out, call | PTSYNTH_FLAG_ASYNC | PTSYNTH_FLAG_VM_EXIT));
+	assert_string_equal(buffer_text(&out), "vmexit");
+}
+
 /* As perf 6.1 prints them. */
 TEST(data_sources_in_words)
 {
@@ -91,6 +103,7 @@ int main(void)
 		cmocka_unit_test(hex_is_that_of_printf),
 		cmocka_unit_test(names_become_plain_text),
 		cmocka_unit_test(a_memo_stays_bounded_and_right),
+		cmocka_unit_test(branches_in_words),
 		cmocka_unit_test(data_sources_in_words),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
