@@ -235,7 +235,7 @@ static bool text_configure(const struct output_options *options, struct synth_op
 	if (choice.anywhere & FIELD_IPC)
 		synth->ipc = true;
 	if (choice.anywhere & FIELD_CALLINDENT)
-		synth->branch_chains = true;
+		synth->branch_depths = true;
 	if (options->show_mmaps || options->show_tasks || options->show_switches)
 		synth->kinds |= KIND(PTSYNTH_SIDE_BAND);
 	return true;
