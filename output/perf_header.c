@@ -165,6 +165,9 @@ bool feature_set_init(struct feature_set *features, const struct written_events 
 	describe_events(add_feature(features, FEATURE_EVENT_DESCRIPTIONS), events);
 	if (source->synth_options->last_branches || source->synth_options->recorded_last_branches)
 		add_feature(features, FEATURE_BRANCH_STACK);
+	/* An empty index. With one, `perf script` accepts a field that only some events have. */
+	if (source->recording->trace_event)
+		append_u64(add_feature(features, FEATURE_AUXTRACE), 0);
 	if (zstd_level) {
 		enum {
 			VERSION = 0,
