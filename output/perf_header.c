@@ -201,7 +201,7 @@ static void encode_pipe_feature(struct buffer *out, enum feature feature, const 
 		end_record(out, start);
 		buffer_append(out, body->bytes, body->size);
 		append_zeros(out, padding);
-	} else if (body->size <= LARGEST_BODY) {
+	} else if (feature != FEATURE_AUXTRACE && body->size <= LARGEST_BODY) {
 		/* No padding: perf tells the versions of a feature apart by its size. */
 		struct perf_event_header header = { .type = RECORD_FEATURE,
 						    .size = 16 + body->size };
