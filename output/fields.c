@@ -194,6 +194,8 @@ static void apply(struct class_choice *choice, const struct request *request, ui
 	if (!request->changes)
 		*choice = (struct class_choice){ .fields = request->listed ? implied : 0,
 						 .replaced = true };
+	else if (!choice->fields)
+		return; /* A type that is hidden stays so. */
 	uint64_t named = request->listed | request->added;
 	choice->fields = (choice->fields | named) & ~request->removed;
 	choice->named = (choice->named | named) & ~request->removed;

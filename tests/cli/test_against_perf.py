@@ -51,7 +51,7 @@ class OwnRecordings(support.TestCase):
             self.check(*DEMO, option, *START)
 
     def test_side_band(self):
-        self.check(*DEMO, "--itrace=o", *SIDE_BAND, "-F", "+misc")
+        self.check(*DEMO, "--itrace=o", *SIDE_BAND)
 
 
 class SoftwareEvents(support.TestCase):

@@ -122,11 +122,11 @@ class PerfOutput(support.TestCase):
 
     def test_autofdo_recipe(self):
         support.need("create_gcov")
+        program = recorder.compile("nested.c", self.scratch, "-O1", "-gdwarf-4")
+        recorder.record(program.rename(self.scratch / "program"), "--repeat", 4)
         samples.run_recipe(self, "perf-output.md", "AutoFDO")
-        profile = support.run(
-            support.need("dump_gcov"), "-gcov_version=1", self.scratch / "raytracer.gcov"
-        )
-        self.assertRegex(profile.stdout, r"(?m)^\w+ total:[1-9]\d{3,}")
+        dump = [support.need("dump_gcov"), "-gcov_version=1", self.scratch / "program.gcov"]
+        self.assertRegex(support.run(*dump).stdout, r"(?s)inner total:[1-9].* step total:[1-9]")
 
     def test_hardware_recordings_through_a_pipe(self):
         for name in "lbr-and-callchain", "pebs-load-latency", "hybrid", "zstd2", "lbr-call-stack":

@@ -46,6 +46,18 @@ class Fields(support.TestCase):
         lines = script(*DEMO, "--itrace=Zi9973i", "-G", "-F", "time,ins_lat").splitlines()
         self.assertEqual(set(lines), {"0".rjust(16)})
 
+    def test_level_of_synthesized_samples(self):
+        self.assertEqual(set(script(*DEMO, "--itrace=i9973i", "-G", "-F", "misc").split()), {"U"})
+
+    def test_a_store_is_a_store(self):
+        lines = script(*DEMO, "--itrace=o", "-F", "event,data_src")
+        pairs = set(re.findall(r"mem-(\w+).*OP (\w+)", lines))
+        self.assertEqual(pairs, {("loads", "LOAD"), ("stores", "STORE")})
+
+    def test_a_type_can_be_hidden(self):
+        hidden = script(*DEMO, "--itrace=i9973ip", "-F", "synth:", "-F", "-event")
+        samples.assert_same(self, hidden, script(*DEMO, "--itrace=i9973i", "-F", "-event"))
+
     def test_a_profiler_shows_all_that_pebs_carries(self):
         paragraphs = support.ptsynth(*DEMO).stdout.split("\n\n")
         shown = [paragraph for paragraph in paragraphs if ":ppu:" in paragraph]
