@@ -37,7 +37,7 @@ static void print_summary(const char *spelling, const char *summary)
 /* An option with a summary has a line to itself, and the others share theirs. */
 static void print_group(const struct option_group *group)
 {
-	printf("%s:", group->title);
+	printf("\n%s:", group->title);
 	int column = WIDTH;
 	for (const struct command_option *option = group->options; option->name; option++) {
 		char spelling[WIDTH];
@@ -58,5 +58,5 @@ void print_help(void)
 	fputs(introduction, stdout);
 	for (const struct option_group *group = option_groups; group->title; group++)
 		print_group(group);
-	puts("`man ptsynth` explains them all.");
+	puts("\n`man ptsynth` explains them all.");
 }
