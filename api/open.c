@@ -44,6 +44,7 @@ static bool adopt_input(struct arena *arena, const struct ptsynth_input *given,
 		return error_set(error, ERROR_USAGE, "neither part of the TSC:CTC ratio can be 0");
 	return adopt_string(arena, &input->symfs, error) &&
 	       adopt_string(arena, &input->build_id_directory, error) &&
+	       adopt_string(arena, &input->binary, error) &&
 	       adopt_string(arena, &input->vmlinux, error) &&
 	       adopt_string(arena, &input->kallsyms, error);
 }
@@ -95,6 +96,7 @@ static bool open_trace(struct ptsynth *trace, const struct origin *origin,
 		.build_id_directory = input.build_id_directory,
 		.vmlinux = input.vmlinux,
 		.kallsyms = input.kallsyms,
+		.binary = input.binary,
 		.no_demangle = input.no_demangle,
 		.read_code = input.read_code,
 		.closure = input.closure,

@@ -203,6 +203,7 @@ static bool complete(struct parser *parser, struct error *error)
 		return error_no_memory(error);
 	command->output.recording_count = command->files.count;
 	command->output.fields = command->fields.items;
+	command->input.binary = command->output.binary;
 	command->input.code = command->code.items;
 	return true;
 }

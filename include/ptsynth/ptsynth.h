@@ -75,6 +75,7 @@ struct ptsynth_input {
 
 	/* Where the traced programs are, if not where they were when they ran. */
 	const char *symfs, *build_id_directory, *vmlinux, *kallsyms;
+	const char *binary; /* a copy of one of them, known by its build id */
 	bool no_demangle;
 
 	/* Bare packets, not a perf.data. The rest says what a perf.data would have said. */
