@@ -4,6 +4,8 @@
 #include "output/health.h"
 #include "synth/verify.h"
 
+#pragma weak verify
+
 static void destroy_sink(struct sink **sink)
 {
 	sink_destroy(*sink);
