@@ -148,8 +148,18 @@ static bool parse_cpus(struct filters *filters, const char *text, struct error *
 	return true;
 }
 
-static bool parse_ids(struct filters *filters, const char *text, bool threads, struct error *error)
+enum id_list {
+	PIDS,
+	TIDS,
+	STITCH_TIDS,
+};
+
+static bool parse_ids(struct filters *filters, const char *text, enum id_list list,
+		      struct error *error)
 {
+	static const char *const options[] = { "--pid", "--tid", "--stitch-tid" };
+	__typeof__(filters->pids) *const lists[] = { &filters->pids, &filters->tids,
+						     &filters->stitch_tids };
 	const char *at = text + strspn(text, " ");
 	do {
 		uint64_t id = 0;
@@ -158,9 +168,8 @@ static bool parse_ids(struct filters *filters, const char *text, bool threads, s
 		    (*at && !skip_any(&at, ", \n")))
 			return error_set(error, ERROR_USAGE,
 					 "%s takes numbers with commas between them, not '%s'",
-					 threads ? "--tid" : "--pid", text);
-		if (!array_push(threads ? &filters->tids : &filters->pids,
-				unknown ? -1 : (int32_t)id))
+					 options[list], text);
+		if (!array_push(lists[list], unknown ? -1 : (int32_t)id))
 			return error_no_memory(error);
 	} while (*at);
 	return true;
@@ -185,8 +194,10 @@ bool filters_init(struct filters *filters, const struct ptsynth_options *options
 	*filters = (struct filters){ 0 };
 	return (!options->time || parse_times(filters, options->time, error)) &&
 	       (!options->cpus || parse_cpus(filters, options->cpus, error)) &&
-	       (!options->pids || parse_ids(filters, options->pids, false, error)) &&
-	       (!options->tids || parse_ids(filters, options->tids, true, error)) &&
+	       (!options->pids || parse_ids(filters, options->pids, PIDS, error)) &&
+	       (!options->tids || parse_ids(filters, options->tids, TIDS, error)) &&
+	       (!options->stitch_tids ||
+		parse_ids(filters, options->stitch_tids, STITCH_TIDS, error)) &&
 	       (!options->comms || parse_comms(filters, options->comms, error));
 }
 
@@ -195,6 +206,7 @@ void filters_deinit(struct filters *filters)
 	array_deinit(&filters->cpus);
 	array_deinit(&filters->pids);
 	array_deinit(&filters->tids);
+	array_deinit(&filters->stitch_tids);
 	array_deinit(&filters->comms);
 	array_deinit(&filters->spans);
 	array_deinit(&filters->times);

@@ -8,7 +8,7 @@
 
 /* Zeroed, it lets everything through. */
 struct filters {
-	ARRAY(int32_t) cpus, pids, tids;
+	ARRAY(int32_t) cpus, pids, tids, stitch_tids;
 	ARRAY(const char *) comms;
 	/* Nanoseconds or, if `relative`, billionths of a percent of the recording. */
 	ARRAY(struct time_range) spans;

@@ -93,5 +93,15 @@ bool plan_apply(struct plan *plan, const struct recording *recording, struct err
 		return error_set(error, ERROR_USAGE,
 				 "--time: the trace in %s is decoded without time",
 				 recording->name);
+	bool has_sleeps = recording->switch_tracking != SWITCHES_NONE;
+	for (size_t i = 0; i < recording->event_count; i++)
+		has_sleeps |= is_off_cpu(&recording->events[i]);
+	if (synth->kinds & KIND(PTSYNTH_OFF_CPU) && !has_sleeps)
+		return error_set(
+			error, ERROR_USAGE,
+			"--off-cpu: %s has no context switches; record with --switch-events",
+			recording->name);
+	plan->synth.stitch_tids = plan->filters.stitch_tids.items;
+	plan->synth.stitch_tid_count = plan->filters.stitch_tids.count;
 	return filters_apply(&plan->filters, recording, &plan->synth.filter, error);
 }

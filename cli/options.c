@@ -59,6 +59,7 @@ static const struct command_option callchains[] = {
 	{ "parent", 'p', "REGEX", set_text, AT(options.parent) },
 	{ "ignore-callees", 0, "REGEX", set_text, AT(options.ignore_callees) },
 	{ "stitch-lbr", 0, FLAG(options.stitch_lbr) },
+	{ "stitch-tid", 0, "LIST", set_list, AT(options.stitch_tids) },
 	{ "branch-history", 0, FLAG(options.branch_history) },
 	{ "user-callchains", 0, FLAG(options.user_callchains) },
 	{ "kernel-callchains", 0, FLAG(options.kernel_callchains) },

@@ -37,6 +37,3 @@ bool read_sample_fields(const struct perf_event_attr *attr, const uint8_t *recor
 
 /* Of any record. */
 struct origin read_origin(const struct perf_event_attr *attr, const uint8_t *record);
-
-/* Whether it is the event of `perf record --off-cpu`. */
-bool is_off_cpu(const struct ptsynth_event *event);

@@ -113,6 +113,9 @@ struct recording *recording_open_memory(const void *bytes, size_t size, const ch
 					struct error *error);
 void recording_close(struct recording *recording);
 
+/* Whether the event is that of `perf record --off-cpu`. */
+bool is_off_cpu(const struct ptsynth_event *event);
+
 /* The body of one of perf's HEADER_* features, or NULL. */
 const uint8_t *recording_feature(const struct recording *recording, unsigned feature, size_t *size);
 

@@ -1,6 +1,8 @@
 /* What to synthesize, and which of it to pass on. Zeroed options give the file's own samples. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "base/error.h"
 #include "ptsynth/sample.h"
 
@@ -64,14 +66,19 @@ struct synth_options {
 	bool last_branches, recorded_last_branches; /* l, L */
 	uint32_t callchain_size, last_branch_count;
 	bool no_user_callchains, no_kernel_callchains;
-	bool follow_stacks; /* keep the call stacks although no sample asks for one */
-	bool stitch_lbr;
+	bool stitch_lbr; /* for every thread; else only for these */
+	const int32_t *stitch_tids;
+	size_t stitch_tid_count;
 	uint64_t off_cpu_threshold; /* nanoseconds */
 
 	struct sample_filter filter;
 
 	unsigned workers; /* 0 counts as 1 */
 	size_t job_size; /* bytes of trace; 0 to choose, 1 to cut at every PSB */
+
+	/* Only for the pass that looks ahead of another: where it writes, and the other's flag. */
+	struct early_callers *early_callers;
+	const atomic_bool *cancelled;
 };
 
 /* Sets what the letters of an --itrace argument name. */

@@ -34,6 +34,7 @@ static const struct made_up_event {
 	{ PTSYNTH_PWRX, 4, "pwrx" },
 	{ PTSYNTH_EVENT_TRACE, 7, "evt" },
 	{ PTSYNTH_INTERRUPT_FLAG, 8, "iflag" },
+	{ PTSYNTH_OFF_CPU, PERF_COUNT_SW_BPF_OUTPUT, "offcpu-time" },
 };
 
 static const struct ptsynth_event *first_pebs_event(const struct recording *recording)
@@ -49,8 +50,11 @@ static uint32_t impossible_kinds(const struct recipe *recipe)
 	const struct recording *recording = recipe->recording;
 	const struct trace_setup *setup = &recording->setup;
 	uint32_t kinds = recipe->event_of[PTSYNTH_PEBS] ? 0 : KIND(PTSYNTH_PEBS);
+	/* A recording with off-CPU samples of its own would have each sleep twice. */
+	for (size_t i = 0; i < recording->event_count; i++)
+		kinds |= is_off_cpu(&recording->events[i]) ? KIND(PTSYNTH_OFF_CPU) : 0;
 	if (!recording->trace_event || recipe->options.no_trace)
-		return KIND(PTSYNTH_OFF_CPU) - 1;
+		return kinds | (KIND(PTSYNTH_OFF_CPU) - 1);
 	if (!setup->event_trace_capable)
 		kinds |= KIND(PTSYNTH_INTERRUPT_FLAG);
 	/* Bare packets do not say how they were recorded. */
@@ -91,7 +95,8 @@ static void choose_reports(struct recipe *recipe)
 	reports->kinds = options->kinds;
 	reports->branch_flags = options->branch_flags ? options->branch_flags : PTSYNTH_FLAG_BRANCH;
 	reports->calls = options->callchains || options->recorded_callchains || off_cpu ||
-			 options->branch_chains || options->branch_depths || options->follow_stacks;
+			 options->branch_chains || options->branch_depths || options->early_callers;
+	recipe->wants_call_stacks = reports->calls;
 	if (options->last_branches || options->recorded_last_branches)
 		reports->last_branches = options->last_branch_count;
 	if (options->recorded_last_branches)
@@ -117,14 +122,22 @@ static void choose_reports(struct recipe *recipe)
 		};
 }
 
+/* The event that made-up ones take after. Sleeps need only switch records, and no trace. */
+static const struct ptsynth_event *model_event(const struct recording *recording)
+{
+	return recording->trace_event ?: recording->events;
+}
+
 static uint64_t sample_type_of(const struct recipe *recipe, enum ptsynth_kind kind)
 {
 	const struct synth_options *options = &recipe->options;
 	uint64_t type =
-		recipe->recording->trace_event->attr.sample_type &
+		model_event(recipe->recording)->attr.sample_type &
 		(PERF_SAMPLE_ADDR | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID |
 		 PERF_SAMPLE_IDENTIFIER | (recipe->recording->per_cpu ? PERF_SAMPLE_CPU : 0));
 	type |= PERF_SAMPLE_IP | PERF_SAMPLE_TID | (recipe->walk.timed ? PERF_SAMPLE_TIME : 0);
+	if (kind == PTSYNTH_OFF_CPU)
+		return type | PERF_SAMPLE_TIME | PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN;
 	if (kind == PTSYNTH_BRANCH)
 		return type | PERF_SAMPLE_PERIOD | PERF_SAMPLE_ADDR;
 
@@ -137,7 +150,7 @@ static uint64_t sample_type_of(const struct recipe *recipe, enum ptsynth_kind ki
 
 static void add_event(struct recipe *recipe, const struct made_up_event *made_up)
 {
-	const struct ptsynth_event *traced = recipe->recording->trace_event;
+	const struct ptsynth_event *traced = model_event(recipe->recording);
 	enum ptsynth_kind kind = made_up->kind;
 	size_t index = recipe->event_count++;
 	bool periodic = kind == PTSYNTH_INSTRUCTION || kind == PTSYNTH_CYCLES;
@@ -155,6 +168,8 @@ static void add_event(struct recipe *recipe, const struct made_up_event *made_up
 		.exclude_guest = traced->attr.exclude_guest,
 		.sample_id_all = traced->attr.sample_id_all,
 	};
+	if (kind == PTSYNTH_OFF_CPU)
+		attr.type = PERF_TYPE_SOFTWARE;
 	if (attr.sample_type & PERF_SAMPLE_BRANCH_STACK)
 		attr.branch_sample_type = PERF_SAMPLE_BRANCH_HW_INDEX;
 

@@ -14,7 +14,8 @@ struct recipe {
 	size_t stream_count; /* 0 if the trace is not decoded */
 	struct walk_options walk;
 	struct walk_reports reports;
-	bool keeps_stacks;
+	bool wants_call_stacks;
+	bool keeps_stacks; /* those, or last branches */
 
 	struct ptsynth_event events[SAMPLE_KINDS];
 	size_t event_count;

@@ -1,16 +1,26 @@
 #include "synth/replay.h"
 
-#include "base/table.h"
-#include "thread-stack/threads.h"
+#include "recording/side_band.h"
+#include "synth/look_ahead.h"
+#include "synth/off_cpu.h"
+#include "synth/recorded_stacks.h"
+
+struct stream_state {
+	uint64_t restart_time; /* when its latest snapshot began */
+	bool in_gap;
+	uint64_t gap_time;
+};
 
 struct replay {
 	const struct recipe *recipe;
 	struct threads *threads;
+	struct stream_state *streams;
+	struct table last_seen; /* for each thread, the time of its latest move */
+	struct chain_request request; /* for a synthesized sample, but for the ip */
 
-	/* These count restarts and entries into threads, to tell which came first. */
-	uint64_t serial;
-	uint64_t *restarts; /* for each stream, its last */
-	struct table entries; /* for each thread, its last */
+	struct look_ahead look_ahead;
+	struct off_cpu off_cpu;
+	struct recorded_stacks recorded;
 };
 
 struct replay *replay_create(const struct recipe *recipe)
@@ -19,71 +29,58 @@ struct replay *replay_create(const struct recipe *recipe)
 	if (!replay)
 		return NULL;
 	replay->recipe = recipe;
+	replay->request = chain_request_for(recipe, recipe->recording->trace_event, 0);
 	replay->threads =
 		threads_create(recipe->recording, recipe->images, recipe->reports.last_branches);
-	replay->restarts = calloc(recipe->stream_count + 1, sizeof(*replay->restarts));
-	if (replay->threads && replay->restarts)
-		return replay;
-	replay_destroy(replay);
-	return NULL;
+	replay->streams = calloc(recipe->stream_count + 1, sizeof(*replay->streams));
+	if (!replay->threads || !replay->streams || !off_cpu_init(&replay->off_cpu, recipe) ||
+	    !recorded_stacks_init(&replay->recorded, recipe)) {
+		replay_destroy(replay);
+		return NULL;
+	}
+	look_ahead_init(&replay->look_ahead, recipe, replay->threads);
+	return replay;
 }
 
 void replay_destroy(struct replay *replay)
 {
 	if (!replay)
 		return;
-	if (replay->threads)
-		threads_destroy(replay->threads);
-	free(replay->restarts);
-	table_deinit(&replay->entries);
+	threads_destroy(replay->threads);
+	free(replay->streams);
+	table_deinit(&replay->last_seen);
+	look_ahead_deinit(&replay->look_ahead);
+	off_cpu_deinit(&replay->off_cpu);
+	recorded_stacks_deinit(&replay->recorded);
 	free(replay);
 }
 
-/* A thread that was last seen before this stream's stretch began has run unseen since. */
-static struct thread *enter(struct replay *replay, const struct chunk *chunk,
-			    const struct move *move)
+/* A gap also hides what the other threads did that had their turn on the CPU while it lasted. */
+static bool end_gap(struct replay *replay, uint32_t stream, uint64_t time)
 {
-	struct thread *thread =
-		threads_enter(replay->threads, &chunk->trail.scenes.items[move->scene].context,
-			      (int32_t)chunk->stream);
-	struct table_entry *entry =
-		thread ? table_at(&replay->entries, (uintptr_t)thread, 0) : NULL;
-	if (!entry)
-		return NULL;
-	if (entry->value < replay->restarts[chunk->stream])
-		thread_restart(thread);
-	entry->value = ++replay->serial;
-	return thread;
-}
-
-static bool attach_chain(const struct thread *thread, const struct chain_request *request,
-			 struct attachment *attachment, struct batch *batch)
-{
-	size_t most = MIN(request->capacity, 2 * thread_depth(thread) + 2);
-	if (!array_reserve(&batch->words, most + 1) || !array_reserve(&batch->inferred, most + 1))
-		return false;
-	size_t at = batch->words.count;
-	uint8_t *inferred = batch->inferred.items + at;
-	size_t size = thread_callchain(thread, request, batch->words.items + at, inferred);
-
-	attachment->has_chain = true;
-	attachment->has_inferred = memchr(inferred, 1, size);
-	attachment->chain_at = at;
-	attachment->chain_size = size;
-	batch->words.count = batch->inferred.count = at + size;
-	return true;
-}
-
-static bool attach_branches(const struct thread *thread, size_t most, struct attachment *attachment,
-			    struct batch *batch)
-{
-	if (!array_reserve(&batch->branches, most))
-		return false;
-	attachment->has_branches = true;
-	attachment->branches_at = batch->branches.count;
-	attachment->branch_count =
-		thread_last_branches(thread, batch->branches.items + batch->branches.count, most);
-	batch->branches.count += attachment->branch_count;
+	const struct recording *recording = replay->recipe->recording;
+	struct stream_state *state = &replay->streams[stream];
+	state->in_gap = false;
+	if (!replay->recipe->walk.timed || recording->streams[stream].cpu < 0)
+		return true;
+	size_t count;
+	const struct turn *turns =
+		timeline_turns(recording->timeline, recording->streams[stream].cpu, &count);
+	for (size_t at = PARTITION_POINT(i, count, turns[i].time <= state->gap_time);
+	     at < count && turns[at].time <= time; at++) {
+		const struct turn *turn = &turns[at];
+		struct ptsynth_context context =
+			timeline_context(recording->timeline, turn->pid, turn->tid, turn->time);
+		const struct table_entry *seen = table_find(
+			&replay->last_seen,
+			(uintptr_t)threads_find(replay->threads, turn->tid, (int32_t)stream), 0);
+		if (seen && seen->value > turn->time)
+			continue;
+		struct thread *thread = threads_enter(replay->threads, &context, (int32_t)stream);
+		if (!thread)
+			return false;
+		thread_note_gap(thread);
+	}
 	return true;
 }
 
@@ -93,73 +90,104 @@ static bool attach(const struct replay *replay, const struct thread *thread, str
 	const struct synth_options *options = &replay->recipe->options;
 	struct attachment *attachment = &chunk->attachments.items[step->detail];
 	bool is_branch = step->kind == PTSYNTH_BRANCH;
-	struct chain_request request = {
-		.ip = is_branch && step->addr ? step->addr : step->ip,
-		.capacity = options->callchain_size + 1,
-		.no_user = options->no_user_callchains,
-		.no_kernel = options->no_kernel_callchains,
-	};
 	attachment->stack_depth = thread_depth(thread);
-	if ((is_branch ? options->branch_chains : options->callchains) &&
-	    !attach_chain(thread, &request, attachment, batch))
-		return false;
-	return is_branch || !options->last_branches ||
-	       attach_branches(thread, options->last_branch_count, attachment, batch);
+
+	if (is_branch ? options->branch_chains : options->callchains) {
+		struct chain_request request = replay->request;
+		/* A PEBS chain obeys its own event's attr, and in perf has room for one word less.
+		 */
+		if (step->kind == PTSYNTH_PEBS) {
+			request = chain_request_for(replay->recipe, NULL, 0);
+			request.capacity = MAX(request.capacity - 1, 2);
+		}
+		request.ip = is_branch && step->addr ? step->addr : step->ip;
+		if (!attach_chain(thread, &request, attachment, batch))
+			return false;
+	}
+	if (is_branch || !options->last_branches)
+		return true;
+	struct ptsynth_branch *room = branch_room(batch, options->last_branch_count);
+	if (room)
+		attach_branches(thread_last_branches(thread, room, options->last_branch_count),
+				attachment, batch);
+	return room;
+}
+
+static bool replay_move(struct replay *replay, struct thread *thread, struct chunk *chunk,
+			const struct move *move, struct batch *batch)
+{
+	const struct trail *trail = &chunk->trail;
+	struct stream_state *stream = &replay->streams[chunk->stream];
+	switch (move->kind) {
+	case MOVE_BRANCH:
+		if (unlikely(stream->in_gap) && !end_gap(replay, chunk->stream, move->time))
+			return false;
+		thread_follow(thread, &move->branch);
+		break;
+	case MOVE_CALLS:
+		thread_push(thread, trail->words.items + move->range.first, move->range.count);
+		break;
+	case MOVE_RETURNS:
+		thread_pop(thread, move->range.count);
+		break;
+	case MOVE_LAST_BRANCHES:
+		thread_remember(thread, trail->last_branches.items + move->range.first,
+				move->range.count);
+		break;
+	case MOVE_GAP:
+		thread_note_gap(thread);
+		stream->gap_time = stream->in_gap ? stream->gap_time : move->time;
+		stream->in_gap = true;
+		break;
+	case MOVE_RESTART:
+		thread_restart(thread);
+		*stream = (struct stream_state){ .restart_time = move->time };
+		break;
+	case MOVE_SAMPLE:
+		return attach(replay, thread, chunk, &trail->steps.items[move->step], batch);
+	}
+	return true;
 }
 
 bool replay_moves(struct replay *replay, struct chunk *chunk, const struct move *moves,
 		  size_t count, struct batch *batch)
 {
-	const struct trail *trail = &chunk->trail;
-	struct thread *thread = NULL;
-	for (const struct move *move = moves; move < moves + count; move++) {
-		if (move->kind == MOVE_RESTART) {
-			replay->restarts[chunk->stream] = ++replay->serial;
-			thread = NULL;
-		}
-		if ((!thread || move->scene != move[-1].scene) &&
-		    !(thread = enter(replay, chunk, move)))
+	for (const struct move *move = moves, *end = moves + count; move < end;) {
+		uint16_t scene = move->scene;
+		struct thread *thread =
+			threads_enter(replay->threads, &chunk->trail.scenes.items[scene].context,
+				      (int32_t)chunk->stream);
+		struct table_entry *seen =
+			thread ? table_at(&replay->last_seen, (uintptr_t)thread, 0) : NULL;
+		if (!seen)
 			return false;
-
-		switch (move->kind) {
-		case MOVE_BRANCH:
-			thread_follow(thread, &move->branch);
-			break;
-		case MOVE_CALLS:
-			thread_push(thread, trail->words.items + move->range.first,
-				    move->range.count);
-			break;
-		case MOVE_RETURNS:
-			thread_pop(thread, move->range.count);
-			break;
-		case MOVE_LAST_BRANCHES:
-			thread_remember(thread, trail->last_branches.items + move->range.first,
-					move->range.count);
-			break;
-		case MOVE_GAP:
-			thread_note_gap(thread);
-			break;
-		case MOVE_SAMPLE:
-			if (!attach(replay, thread, chunk, &trail->steps.items[move->step], batch))
+		/* A thread that was last seen before this snapshot began has run unseen since. */
+		if (seen->value < replay->streams[chunk->stream].restart_time)
+			thread_restart(thread);
+		for (; move < end && move->scene == scene; move++) {
+			if (!replay_move(replay, thread, chunk, move, batch))
 				return false;
-			break;
-		default:
-			break;
+			seen->value = move->time;
 		}
 	}
-	return true;
+	return replay->look_ahead.failure.kind != ERROR_MEMORY;
 }
 
 bool replay_record(struct replay *replay, size_t index, struct batch *batch)
 {
-	(void)replay, (void)index, (void)batch;
-	return true;
+	const uint8_t *record = replay->recipe->recording->records[index].bytes;
+	if (record_type(record) == PERF_RECORD_FORK) {
+		struct task_record task = task_record(record);
+		if (task.pid != task.parent_pid)
+			threads_fork(replay->threads, task.parent_tid, task.tid);
+	}
+	return off_cpu_wake(&replay->off_cpu, replay->threads, index, batch) &&
+	       recorded_stacks_add(&replay->recorded, replay->threads, index, batch);
 }
 
 bool replay_finish(struct replay *replay, struct batch *batch, bool *done)
 {
 	struct error error;
-	(void)batch;
-	*done = true;
-	return threads_check(replay->threads, &error);
+	return off_cpu_finish(&replay->off_cpu, batch, done) &&
+	       threads_check(replay->threads, &error);
 }

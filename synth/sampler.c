@@ -279,7 +279,10 @@ static bool accept_step(struct sampler *sampler, const struct step *step)
 
 static bool accept_record(struct sampler *sampler)
 {
-	bool accepted = sample_record(sampler) && passes_filters(sampler, false);
+	/* Extra samples were filtered as they were made, since some are sums. */
+	size_t extra = sampler->extra;
+	bool accepted = sample_record(sampler) &&
+			(sampler->extra > extra || passes_filters(sampler, false));
 	uint32_t kind = sampler->sample.kind;
 	sampler->count += accepted && kind != PTSYNTH_GAP && kind != PTSYNTH_SIDE_BAND;
 

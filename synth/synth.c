@@ -172,7 +172,7 @@ static bool try_decode(struct synth *synth, struct worker *worker)
 
 static bool is_over(struct synth *synth)
 {
-	if (synth->cancelled && !synth->failure.kind)
+	if (*synth->recipe.options.cancelled && !synth->failure.kind)
 		error_format(&synth->failure, ERROR_CANCELLED, "cancelled");
 	return synth->failure.kind || synth->stopping ||
 	       (synth->merged && synth->flushed == synth->made);
@@ -241,6 +241,7 @@ struct synth *synth_create(const struct recording *recording, struct images *ima
 		return NULL;
 	}
 	recipe_init(&synth->recipe, recording, images, options);
+	synth->recipe.options.cancelled = options->cancelled ?: &synth->cancelled;
 	pthread_mutex_init(&synth->lock, NULL);
 	pthread_cond_init(&synth->changed, NULL);
 	unsigned workers = synth->recipe.options.workers;

@@ -53,15 +53,22 @@ static ALWAYS_INLINE bool write_address(struct chain_writer *out, uint64_t addre
 size_t thread_callchain(const struct thread *thread, const struct chain_request *request,
 			uint64_t *words, uint8_t *inferred)
 {
-	const struct stack stack = thread->stack;
+	/* Copies, which the compiler knows that writing the chain cannot change. */
 	const struct chain_request wanted = *request;
+	struct stack stack = thread ? thread->stack : (struct stack){ 0 };
 	struct chain_writer out = { &wanted, words, inferred };
 	size_t depth = wanted.recorded ? depth_at_interrupt(&stack, wanted.ip) : stack.frames.count;
-	/* In a traced kernel, a thread waits inside its innermost call, which is then the leaf. */
-	uint64_t leaf = wanted.ip;
-	if (!leaf && thread->absence.kind >= ABSENCE_KERNEL)
-		leaf = thread->absence.resume;
-	for (bool room = !leaf || write_address(&out, leaf, false); room && depth--;) {
+	bool room = !wanted.ip || write_address(&out, wanted.ip, false);
+
+	if (room && thread && thread->absence.kind == ABSENCE_KERNEL) {
+		uint64_t resume = thread->absence.resume;
+		if (!wanted.ip || (wanted.recorded && is_kernel_address(wanted.ip)))
+			room = write_address(&out, resume, false);
+		else if (wanted.recorded && wanted.ip != resume &&
+			 !code_same_function(&thread->code, wanted.ip, resume))
+			stack.stale = depth; /* the trace does not reach to this sample */
+	}
+	while (room && depth--) {
 		const struct stack_frame *frame = &stack.frames.items[depth];
 		if (likely(!frame_is_hidden(frame)))
 			room = write_address(&out, frame->address,

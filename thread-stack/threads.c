@@ -72,16 +72,16 @@ static struct thread *find_or_add(struct threads *threads, uint64_t key)
 	return thread;
 }
 
-struct thread *threads_find(const struct threads *threads, int32_t tid)
+struct thread *threads_find(const struct threads *threads, int32_t tid, int32_t stream)
 {
-	const struct table_entry *entry = table_find(&threads->by_key, key_of(tid, 0), 0);
+	const struct table_entry *entry = table_find(&threads->by_key, key_of(tid, stream), 0);
 	struct thread *thread = entry ? entry->pointer : NULL;
 	return thread && thread->code.facts ? thread : NULL;
 }
 
 void threads_fork(struct threads *threads, int32_t parent_tid, int32_t child_tid)
 {
-	const struct thread *parent = threads_find(threads, parent_tid);
+	const struct thread *parent = threads_find(threads, parent_tid, 0);
 	struct thread *child = parent ? find_or_add(threads, key_of(child_tid, 0)) : NULL;
 	if (!child)
 		return;

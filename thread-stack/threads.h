@@ -30,7 +30,7 @@ struct thread *threads_enter(struct threads *threads, const struct ptsynth_conte
 			     int32_t stream);
 
 /* The thread with this tid, or NULL if it has not run. */
-struct thread *threads_find(const struct threads *threads, int32_t tid);
+struct thread *threads_find(const struct threads *threads, int32_t tid, int32_t stream);
 
 /* The parent is in its fork system call now, and the child will start with its stack. */
 void threads_fork(struct threads *threads, int32_t parent_tid, int32_t child_tid);
@@ -82,7 +82,7 @@ size_t thread_depth(const struct thread *thread);
 
 /*
  * Writes a callchain in perf's layout, and for each word whether it is inferred. Returns the number
- * of words, which is at most 2 * thread_depth() + 2.
+ * of words. `thread` may be NULL, for one that has not been seen.
  */
 size_t thread_callchain(const struct thread *thread, const struct chain_request *request,
 			uint64_t *words, uint8_t *inferred);

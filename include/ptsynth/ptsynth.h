@@ -145,6 +145,7 @@ struct ptsynth_options {
 	bool ipc; /* samples have ipc_instructions and ipc_cycles */
 
 	size_t job_size; /* bytes of trace that a worker takes at a time; 0 to choose */
+	const char *stitch_tids; /* `stitch_lbr` for these threads alone, such as "4100,4102" */
 };
 
 /* Begins a pass over the recording. It ends any earlier pass. */

@@ -184,6 +184,17 @@ TEST(a_recorded_sample_has_no_frames_of_its_own_interrupt)
 	assert_chain("K k214 k110 U 214 110", K(0x214), .recorded = true);
 }
 
+TEST(a_recorded_sample_beside_a_user_trace)
+{
+	push(0x110);
+	leave_by_syscall(0x212);
+	assert_chain("K k210 U 212 110", K(0x210), .recorded = true);
+	assert_chain("U 208 110", 0x208, .recorded = true);
+	assert_chain("U 310 ?110", 0x310, .recorded = true);
+	thread = NULL;
+	assert_chain("U 310", 0x310, .recorded = true);
+}
+
 TEST(an_exception_lands_at_its_pad)
 {
 	/* Function 2 is on the stack three times, and only two of its calls have a pad. */
@@ -338,7 +349,7 @@ TEST(births)
 	threads_fork(threads, 1, 2);
 	threads_fork(threads, 1, 3);
 	threads_fork(threads, 9, 4);
-	assert_null(threads_find(threads, 2));
+	assert_null(threads_find(threads, 2, 0));
 	begin(0x312);
 	return_to(0x210);
 
@@ -363,7 +374,7 @@ TEST(births)
 	enter(5, BIRTH_THREAD);
 	assert_callers("");
 	enter(1, BIRTH_EXEC);
-	assert_ptr_equal(thread, threads_find(threads, 1));
+	assert_ptr_equal(thread, threads_find(threads, 1, 0));
 	assert_callers("110");
 
 	struct ptsynth_context idle = { 0 };
@@ -665,6 +676,7 @@ int main(void)
 		CASE(calls_and_returns),
 		CASE(chains_have_markers_limits_and_halves),
 		CASE(a_recorded_sample_has_no_frames_of_its_own_interrupt),
+		CASE(a_recorded_sample_beside_a_user_trace),
 		CASE(an_exception_lands_at_its_pad),
 		CASE(longjmp_goes_back_to_a_function),
 		CASE(without_bounds_a_leap_only_casts_doubt),

@@ -1,0 +1,159 @@
+#include "synth/off_cpu.h"
+
+#include "recording/format.h"
+
+#define TOTALS_IN_A_BATCH 256
+
+static int compare_ends(const void *a, const void *b)
+{
+	const struct sleep *x = *(const struct sleep *const *)a,
+			   *y = *(const struct sleep *const *)b;
+	return x->end != y->end ? COMPARE(x->end, y->end) : COMPARE(x, y);
+}
+
+bool off_cpu_init(struct off_cpu *off_cpu, const struct recipe *recipe)
+{
+	if (!(recipe->options.kinds & KIND(PTSYNTH_OFF_CPU)))
+		return true;
+	off_cpu->recipe = recipe;
+	size_t count;
+	const struct sleep *sleeps = timeline_sleeps(recipe->recording->timeline, &count);
+	for (size_t i = 0; i < count; i++)
+		if (sleeps[i].end != TIME_END && !array_push(&off_cpu->sleeps, &sleeps[i]))
+			return false;
+	array_sort(&off_cpu->sleeps, compare_ends);
+	return true;
+}
+
+void off_cpu_deinit(struct off_cpu *off_cpu)
+{
+	array_deinit(&off_cpu->sleeps);
+	array_deinit(&off_cpu->totals);
+	interner_deinit(&off_cpu->stacks);
+	buffer_deinit(&off_cpu->key);
+}
+
+/* The caller has set the context and the chain, and the sample's time, period and CPU. */
+static bool add_sample(const struct recipe *recipe, struct extra_sample *extra, struct batch *batch)
+{
+	const struct ptsynth_event *event = recipe->event_of[PTSYNTH_OFF_CPU];
+	struct ptsynth_sample *sample = &extra->sample;
+	sample->kind = PTSYNTH_OFF_CPU;
+	sample->event = event;
+	sample->name = event->name;
+	sample->id = event->ids[0];
+	sample->pid = extra->context.pid;
+	sample->tid = extra->context.tid;
+	sample->comm = extra->context.comm;
+	sample->stream = -1;
+	if (extra->attachment.chain_size)
+		sample->ip = batch->words.items[extra->attachment.chain_at + 1];
+	sample->level = is_kernel_address(sample->ip) ? PTSYNTH_LEVEL_KERNEL : PTSYNTH_LEVEL_USER;
+	sample->misc = sample->level;
+	return array_push(&batch->extras, *extra);
+}
+
+/* A total's key is this, then the chain's words, then whether each is inferred. */
+struct sleeper {
+	int32_t tid;
+	uint32_t life;
+};
+
+/* Takes the chain back out of the batch. */
+static bool add_to_total(struct off_cpu *off_cpu, const struct extra_sample *extra,
+			 struct batch *batch)
+{
+	size_t at = extra->attachment.chain_at, size = extra->attachment.chain_size;
+	struct sleeper sleeper = { extra->context.tid, extra->context.life };
+	struct buffer *key = &off_cpu->key;
+	key->size = 0;
+	buffer_append(key, &sleeper, sizeof(sleeper));
+	buffer_append(key, batch->words.items + at, size * sizeof(uint64_t));
+	buffer_append(key, batch->inferred.items + at, size);
+	batch->words.count = batch->inferred.count = at;
+
+	size_t number =
+		key->failed ? INTERN_FAILED : intern(&off_cpu->stacks, key->bytes, key->size);
+	if (number == INTERN_FAILED ||
+	    (number == off_cpu->totals.count &&
+	     !array_push(&off_cpu->totals, (struct sleep_total){ extra->context })))
+		return false;
+	off_cpu->totals.items[number].period += extra->sample.period;
+	return true;
+}
+
+static bool end_sleep(struct off_cpu *off_cpu, const struct threads *threads,
+		      const struct sleep *sleep, size_t record, struct batch *batch)
+{
+	const struct recipe *recipe = off_cpu->recipe;
+	const struct sample_filter *filter = &recipe->options.filter;
+	struct extra_sample extra = {
+		.record = record,
+		.sample = { .time = sleep->end,
+			    .period = sleep->end - sleep->start,
+			    .cpu = sleep->cpu },
+		.context = timeline_context(recipe->recording->timeline, sleep->pid, sleep->tid,
+					    sleep->start),
+	};
+	if (!filter_passes_time(filter, sleep->end) || !filter_passes_cpu(filter, sleep->cpu) ||
+	    !filter_passes_thread(filter, sleep->pid, sleep->tid, extra.context.comm))
+		return true;
+
+	struct chain_request request = chain_request_for(recipe, recipe->recording->trace_event, 0);
+	if (!attach_chain(threads_find(threads, sleep->tid, 0), &request, &extra.attachment, batch))
+		return false;
+	return extra.sample.period < recipe->options.off_cpu_threshold
+		       ? add_to_total(off_cpu, &extra, batch)
+		       : add_sample(recipe, &extra, batch);
+}
+
+bool off_cpu_wake(struct off_cpu *off_cpu, const struct threads *threads, size_t index,
+		  struct batch *batch)
+{
+	for (; off_cpu->next_sleep < off_cpu->sleeps.count; off_cpu->next_sleep++) {
+		const struct recording *recording = off_cpu->recipe->recording;
+		const struct sleep *sleep = off_cpu->sleeps.items[off_cpu->next_sleep];
+		if (sleep->end > recording->records[index].time &&
+		    index + 1 < recording->record_count)
+			break;
+		if (!end_sleep(off_cpu, threads, sleep, index, batch))
+			return false;
+	}
+	return true;
+}
+
+static bool add_total(const struct off_cpu *off_cpu, size_t number, struct batch *batch)
+{
+	const struct interned *key = &off_cpu->stacks.strings.items[number];
+	size_t size = (key->size - sizeof(struct sleeper)) / (sizeof(uint64_t) + 1);
+	const char *words = key->bytes + sizeof(struct sleeper);
+	const char *inferred = words + size * sizeof(uint64_t);
+	if (!array_reserve(&batch->words, size + 1) || !array_reserve(&batch->inferred, size + 1))
+		return false;
+	size_t at = batch->words.count;
+	memcpy(batch->words.items + at, words, size * sizeof(uint64_t));
+	memcpy(batch->inferred.items + at, inferred, size);
+	batch->words.count = batch->inferred.count = at + size;
+
+	const struct sleep_total *total = &off_cpu->totals.items[number];
+	struct extra_sample extra = {
+		.record = off_cpu->recipe->recording->record_count,
+		.sample = { .time = OFF_CPU_TOTALS_TIME + number, .period = total->period },
+		.context = total->context,
+		.attachment = { .chain_at = at,
+				.chain_size = size,
+				.has_chain = true,
+				.has_inferred = memchr(inferred, 1, size) },
+	};
+	return add_sample(off_cpu->recipe, &extra, batch);
+}
+
+bool off_cpu_finish(struct off_cpu *off_cpu, struct batch *batch, bool *done)
+{
+	size_t end = MIN(off_cpu->next_total + TOTALS_IN_A_BATCH, off_cpu->totals.count);
+	for (; off_cpu->next_total < end; off_cpu->next_total++)
+		if (!add_total(off_cpu, off_cpu->next_total, batch))
+			return false;
+	*done = end == off_cpu->totals.count;
+	return true;
+}

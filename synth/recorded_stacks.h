@@ -1,0 +1,24 @@
+/*
+ * Stacks for the file's own samples: the trace's callchain (G) and last branches (L) where a sample
+ * has none, and the stitching of LBR call stacks.
+ */
+#pragma once
+
+#include "synth/attach.h"
+#include "thread-stack/stitch.h"
+
+struct recorded_stacks {
+	const struct recipe *recipe;
+	bool callchains, last_branches, stitches;
+	struct stitcher stitcher;
+	struct record_storage storage;
+};
+
+/* These are false without memory. `stacks` starts out zeroed. */
+bool recorded_stacks_init(struct recorded_stacks *stacks, const struct recipe *recipe);
+
+/* Takes each record when the threads have got as far as its time. */
+bool recorded_stacks_add(struct recorded_stacks *stacks, const struct threads *threads,
+			 size_t index, struct batch *batch);
+
+void recorded_stacks_deinit(struct recorded_stacks *stacks);
