@@ -4,7 +4,6 @@
 
 #include "base/cursor.h"
 #include "output/digits.h"
-#include "recording/fields.h"
 #include "recording/side_band.h"
 
 #define TEXT_WIDTH 34
@@ -201,41 +200,14 @@ void payload_json(struct buffer *out, const struct ptsynth_sample *sample)
 	buffer_char(out, '}');
 }
 
-/* Each is one word. */
-#define LEADING_FIELDS                                                                  \
-	(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | \
-	 PERF_SAMPLE_ADDR | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU |  \
-	 PERF_SAMPLE_PERIOD)
-#define PAGE_FIELDS                                                                \
-	(PERF_SAMPLE_PHYS_ADDR | PERF_SAMPLE_CGROUP | PERF_SAMPLE_DATA_PAGE_SIZE | \
-	 PERF_SAMPLE_CODE_PAGE_SIZE)
-
-static size_t end_of(struct span field, const uint8_t *record, size_t if_absent)
-{
-	return field.bytes ? (size_t)(field.bytes - record) + field.size : if_absent;
-}
-
-struct sample_offsets sample_offsets(const struct perf_event_attr *attr, const uint8_t *record)
-{
-	struct sample_fields fields;
-	read_sample_fields(attr, record, &fields);
-	struct sample_offsets at;
-	at.callchain = end_of(fields.counts, record,
-			      8 + 8 * __builtin_popcountll(attr->sample_type & LEADING_FIELDS));
-	at.branches = end_of(fields.raw, record, end_of(fields.callchain, record, at.callchain));
-	at.aux = fields.aux.bytes ? (size_t)(fields.aux.bytes - record) - 8 : record_size(record);
-	return at;
-}
-
 struct sample_pages sample_pages(const struct ptsynth_sample *sample)
 {
 	struct sample_pages pages = { 0 };
-	uint64_t type = sample->record ? sample->event->attr.sample_type & PAGE_FIELDS : 0;
-	if (!type)
+	if (!sample->record)
 		return pages;
-	size_t end = sample_offsets(&sample->event->attr, sample->record).aux;
-	struct cursor in = cursor_over(sample->record, end);
-	cursor_skip(&in, end - 8 * __builtin_popcountll(type));
+	uint64_t type = sample->event->attr.sample_type;
+	struct cursor in = cursor_over(sample->record, record_size(sample->record));
+	cursor_skip(&in, sample_offsets(&sample->event->attr, sample->record).physical_address);
 	pages.physical_address = type & PERF_SAMPLE_PHYS_ADDR ? cursor_u64(&in) : 0;
 	cursor_skip(&in, type & PERF_SAMPLE_CGROUP ? 8 : 0);
 	pages.data_page_size = type & PERF_SAMPLE_DATA_PAGE_SIZE ? cursor_u64(&in) : 0;

@@ -21,13 +21,6 @@ void payload_text(struct buffer *out, const struct ptsynth_sample *sample);
 /* As a member of a JSON object, led by its comma. Nothing for a sample of another event. */
 void payload_json(struct buffer *out, const struct ptsynth_sample *sample);
 
-/* Where in a sample record these fields are, or would be if the attr had them. */
-struct sample_offsets {
-	size_t callchain, branches, aux;
-};
-
-struct sample_offsets sample_offsets(const struct perf_event_attr *attr, const uint8_t *record);
-
 /* What `perf mem record` adds to a sample. Each is 0 if it is not there. */
 struct sample_pages {
 	uint64_t physical_address, data_page_size, code_page_size;

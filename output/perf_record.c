@@ -1,5 +1,4 @@
 /* Samples, side band and gaps as the records of a perf.data. */
-#include "output/payload.h"
 #include "output/perf.h"
 #include "output/wording.h"
 #include "recording/side_band.h"
