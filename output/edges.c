@@ -238,8 +238,8 @@ static bool explain_nothing(const struct edges *edges, struct error *error)
 				  "`ptsynth info` lists the files that were",
 		[LIKENESS_OTHER_BUILD] = "never ran: the recorded file of that name has another "
 					 "build id; name the very build that was recorded",
-		[LIKENESS_NOT_FOUND] = "was recorded, but is no longer where it ran; point --symfs "
-				       "at it, or add it with `perf buildid-cache --add`",
+		[LIKENESS_NOT_FOUND] = "is no longer where it ran, and has no recorded build id to "
+				       "know it by; point --symfs at it",
 		[LIKENESS_SAME] =
 			"was mapped, but neither a trace nor last branches show it running",
 	};

@@ -198,6 +198,9 @@ void recipe_init(struct recipe *recipe, const struct recording *recording, struc
 	recipe->event_of[PTSYNTH_PEBS] = first_pebs_event(recording);
 	recipe->event_of[PTSYNTH_GAP] = recording->trace_event;
 
+	/* Without control flow there is nothing to tally, and PEBS samples may stand in. */
+	if (!recipe->stream_count || !recording->setup.branches)
+		options->tally = TALLY_NONE;
 	if (options->tally) {
 		options->kinds &= KIND(PTSYNTH_GAP) | KIND(PTSYNTH_SIDE_BAND);
 		options->kinds |=

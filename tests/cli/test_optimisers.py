@@ -46,7 +46,7 @@ class Position(consumers.RecordedCase):
 
     def printed_branches(self):
         text = ptsynth("script", "-i", self.data, "--itrace=b", "-F", "ip,addr").stdout
-        pairs = [[int(end, 16) for end in line.split("=>")] for line in text.splitlines()]
+        pairs = [[int(end.split()[0], 16) for end in line.split("=>")] for line in text.splitlines()]
         pairs = [(self.linked(a), self.linked(b)) for a, b in pairs if a and b]
         return Counter(pair for pair in pairs if any(pair))
 
@@ -112,10 +112,13 @@ class FixedPosition(Position):
         return (step.ip for step in self.made.steps)
 
     def test_the_binary_is_matched_by_build_id(self):
-        renamed = shutil.copy(self.program, self.scratch / "renamed")
-        self.assertEqual(bolt_counts(self.data, "--binary", renamed), bolt_counts(*self.input))
-
         other = consumers.build(self.scratch, "-O1")
+        data = recorder.record(other).data
+        expected = bolt_counts(data, "--binary", other)
+        kept = shutil.move(other, self.scratch / "kept")
+        consumers.build(self.scratch, "-O0")
+        self.assertEqual(bolt_counts(data, "--binary", kept), expected)
+
         old = self.scratch / "old.bolt"
         old.write_text("old")
         for binary, status, message in (

@@ -31,7 +31,8 @@ def by_leaf(stacks):
 
 
 def periods(*arguments):
-    return list(map(int, ptsynth("script", *arguments, "-F", "period").stdout.split()))
+    text = ptsynth("script", *arguments, "-F", "period").stdout
+    return [int(period) for period in re.findall(r"^ *(\d+) ", text, re.M)]
 
 
 def pprof(*arguments):

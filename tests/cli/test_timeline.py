@@ -137,10 +137,10 @@ class Calls(consumers.RecordedCase):
 
 class SharedRecordings(support.TestCase):
     def test_each_instruction_of_each_thread_is_in_a_slice(self):
-        timeline = Timeline(*support.shared_trace("threads"), "--min-duration=1us")
+        timeline = Timeline(*support.shared_trace("threads"))
         self.assertEqual(len(timeline.threads), 6)
         outermost = [item.instructions for item in timeline.slices if len(item.stack) == 1]
-        self.assertAlmostEqual(sum(outermost) / 3306827, 1, delta=0.001)
+        self.assertEqual(sum(outermost), 3306827)
 
     def test_exceptions_leave_no_slices_open(self):
         timeline = Timeline(*support.shared_trace("unwind-throw"), "--min-duration=100ns")
