@@ -235,14 +235,14 @@ struct image_search images_search(struct images *images, const struct object *ob
 	if (!image)
 		return (struct image_search){ .status = IMAGE_MISSING };
 	image_file(image);
-	struct image_search search = image->search;
-	if ((object->kind == OBJECT_KERNEL || object->kind == OBJECT_MODULE) &&
-	    kernel_kcore(images)->elf)
+	bool in_kernel = object->kind == OBJECT_KERNEL || object->kind == OBJECT_MODULE;
+	if (in_kernel && kernel_kcore(images)->elf)
 		return (struct image_search){ .status = IMAGE_FOUND,
 					      .path = images->kernel.kcore_path,
 					      .has_names = true };
+	struct image_search search = image->search;
 	search.has_names = search.status == IMAGE_FOUND;
-	if (object->kind == OBJECT_KERNEL || object->kind == OBJECT_MODULE)
+	if (in_kernel)
 		search.has_names |= kernel_kallsyms(images)->symbols.count != 0;
 	else if (object->kind == OBJECT_ANONYMOUS)
 		search.has_names = image_symbols(image)->symbols.count != 0;

@@ -64,9 +64,9 @@ static bool try_kallsyms(struct image *image, const char *path)
 	struct symbol_table table = { .no_memory = &image->images->no_memory };
 	bool moved = add_kallsyms(&table, text.bytes, text.size, image->object->symbol,
 				  kernel->mapping->offset);
-	int folder = (int)(lbasename(path) - path);
-	bool whole = table.symbols.count && !moved &&
-		     open_kcore(image, image_path(image, "%.*skcore", folder, path));
+	const char *kcore = image_path(image, "%.*skcore", (int)(lbasename(path) - path), path);
+	note_attempt(image, kcore);
+	bool whole = table.symbols.count && !moved && open_kcore(image, kcore);
 	if (kernel->kallsyms.symbols.count) {
 		symbols_deinit(&table);
 	} else {
@@ -82,6 +82,7 @@ static bool try_cached_kcores(struct image *image, const char *folder)
 	struct kernel *kernel = &image->images->kernel;
 	bool had_names = kernel->kallsyms.symbols.count, found = false;
 	struct dirent **entries = NULL;
+	note_attempt(image, folder);
 	for (int i = scandir(folder, &entries, NULL, alphasort); i-- > 0; free(entries[i])) {
 		if (found || entries[i]->d_name[0] == '.')
 			continue;
@@ -98,6 +99,7 @@ static void load_kcore(struct image *image)
 {
 	const struct images *images = image->images;
 	const char *given = images->options.kallsyms, *saved = images->recording->kcore_directory;
+	image_file(image); /* so that the places tried are always in one order */
 	if ((given && try_kallsyms(image, given)) ||
 	    (saved && try_kallsyms(image, image_path(image, "%s/kallsyms", saved))))
 		return;

@@ -83,7 +83,7 @@ bool is_running_kernel(struct image *kernel)
 	       strcmp(system.nodename, facts->host ?: "") == 0;
 }
 
-static void note_attempt(struct image *image, const char *path)
+void note_attempt(struct image *image, const char *path)
 {
 	if (!array_push(&image->tried, path))
 		image->images->no_memory = true;

@@ -94,12 +94,16 @@ static bool examine_object(struct health *health, struct images *images,
 	bool in_kernel = object->kind == OBJECT_KERNEL || object->kind == OBJECT_MODULE;
 	bool untraced =
 		in_kernel && (!object->build_id.size || (trace && trace->attr.exclude_kernel));
-	if (!loss.gaps && (has_no_file || untraced))
+	bool special = object->kind == OBJECT_FILE && object->path[0] == '['; /* as [vsyscall] is */
+	if (!loss.gaps && (has_no_file || untraced || special))
 		return true;
 
 	struct image_search search = images_search(images, object);
 	/* Samples need only names; a trace needs the code. */
 	if (!loss.gaps && (search.status == IMAGE_FOUND || (search.has_names && !trace)))
+		return true;
+	/* `perf record -d` lists the mappings of data too. */
+	if (!loss.gaps && search.status == IMAGE_UNREADABLE && !object->build_id.size)
 		return true;
 	return array_push(&health->binaries,
 			  (struct binary_finding){ object, search, statuses[search.status],
@@ -117,7 +121,7 @@ static int costliest_first(const void *a, const void *b)
 	return order ?: COMPARE(x->object->index, y->object->index);
 }
 
-static bool find_binaries(struct health *health, struct images *images, bool all)
+static bool find_binaries(struct health *health, struct images *images)
 {
 	size_t count;
 	const struct object *const *objects = timeline_objects(health->recording->timeline, &count);
@@ -127,7 +131,7 @@ static bool find_binaries(struct health *health, struct images *images, bool all
 		health->recording->raw ? advice_for_bare_packets : advice_for_unmapped;
 	for (size_t i = 0; i < count; i++) {
 		struct loss loss = losses ? losses[i] : none;
-		if ((all || loss.gaps) && !examine_object(health, images, objects[i], loss))
+		if (!examine_object(health, images, objects[i], loss))
 			return false;
 	}
 	array_sort(&health->binaries, costliest_first);
@@ -179,11 +183,10 @@ static bool find_settings(struct health *health)
 }
 
 bool health_init(struct health *health, const struct recording *recording, struct images *images,
-		 const struct synth_totals *totals, bool all_binaries)
+		 const struct synth_totals *totals)
 {
 	*health = (struct health){ .recording = recording, .totals = totals };
-	return find_causes(health) && find_binaries(health, images, all_binaries) &&
-	       find_settings(health);
+	return find_causes(health) && find_binaries(health, images) && find_settings(health);
 }
 
 void health_deinit(struct health *health)
@@ -220,7 +223,7 @@ static bool write_with(void (*write)(const struct health *, struct buffer *),
 		       const struct synth_totals *totals, struct buffer *out, struct error *error)
 {
 	CLEANUP(health_deinit) struct health health;
-	if (!health_init(&health, recording, images, totals, write != health_write_notice))
+	if (!health_init(&health, recording, images, totals))
 		return error_no_memory(error);
 	write(&health, out);
 	return out->failed ? error_no_memory(error) : images_check(images, error);
@@ -237,5 +240,6 @@ bool health_report(const struct recording *recording, struct images *images,
 bool health_notice(const struct recording *recording, struct images *images,
 		   const struct synth_totals *totals, struct buffer *out, struct error *error)
 {
-	return write_with(health_write_notice, recording, images, totals, out, error);
+	return !totals->losses[PTSYNTH_GAP_NO_CODE].gaps ||
+	       write_with(health_write_notice, recording, images, totals, out, error);
 }

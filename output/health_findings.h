@@ -38,9 +38,9 @@ struct health {
 	ARRAY(const char *) settings;
 };
 
-/* Without `all_binaries`, only those that cost trace are looked at. False without memory. */
+/* False without memory. */
 bool health_init(struct health *health, const struct recording *recording, struct images *images,
-		 const struct synth_totals *totals, bool all_binaries);
+		 const struct synth_totals *totals);
 void health_deinit(struct health *health);
 
 /* "file", "pipe", "directory" or "raw". */

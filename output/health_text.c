@@ -197,7 +197,7 @@ static void write_binaries(const struct health *health, struct buffer *out)
 			continue;
 		}
 		if (!has_heading) {
-			buffer_string(out, "\nMissing binaries that cost no trace, only names\n");
+			buffer_string(out, "\nMissing binaries in which no gap began\n");
 			write_loss(health, binary->loss, advice_for_files, out);
 		}
 		has_heading = true;
@@ -274,7 +274,9 @@ static void write_binary_notice(const struct health *health, const struct binary
 void health_write_notice(const struct health *health, struct buffer *out)
 {
 	const struct binary_finding *binaries = health->binaries.items;
-	size_t shown = MIN(health->binaries.count, BINARIES_IN_NOTICE);
+	size_t shown = 0;
+	while (shown < MIN(health->binaries.count, BINARIES_IN_NOTICE) && binaries[shown].loss.gaps)
+		shown++;
 	if (!shown && health->unmapped.gaps && health->recording->raw)
 		buffer_printf(out,
 			      "the code that the trace runs in is missing.\n" NOTICE_INDENT "%s\n",
@@ -283,7 +285,7 @@ void health_write_notice(const struct health *health, struct buffer *out)
 		buffer_string(out, i ? NOTICE_INDENT : "");
 		write_binary_notice(health, &binaries[i], out);
 	}
-	if (health->binaries.count > shown) {
+	if (shown && health->binaries.count > shown) {
 		buffer_string(out, NOTICE_INDENT);
 		write_count(out, health->binaries.count - shown, "more binary is",
 			    "more binaries are");
