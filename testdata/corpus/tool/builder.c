@@ -38,6 +38,11 @@ static bool compile_layout(struct builder *builder, const char *name, struct sta
 		stream->buffer_start =
 			check_offset(builder, in, take_option(in, "from", stream->buffer_start));
 		builder->reference = take_option(in, "reference", builder->reference);
+	} else if (!strcmp(name, "feature")) {
+		uint8_t number = take_number(in);
+		struct buffer *body = perf_feature(&builder->file, number);
+		body->size = 0;
+		read_whole(take_word(in), body);
 	} else if (!strcmp(name, "cut")) {
 		*size = check_offset(builder, in, *size - take_number(in));
 	} else {

@@ -6,8 +6,22 @@
 
 typedef void write_record(struct builder *builder, struct statement *in, struct perf_origin origin);
 
+/* `build_id=HEX` adds the file to the recording's list of build ids. */
+static void list_build_id(struct builder *builder, struct statement *in, const char *path,
+			  bool kernel)
+{
+	const char *hex = take_text(in, "build_id", "");
+	uint8_t id[20];
+	size_t size = 0;
+	for (; size < sizeof(id) && hex[0] && hex[1]; hex += 2)
+		id[size++] = statement_number(in, case_text(in->test, "0x%.2s", hex));
+	if (size)
+		perf_build_id(&builder->file, path, id, size, kernel);
+}
+
 static void mmap_record(struct builder *builder, struct statement *in, struct perf_origin origin)
 {
+	bool module = take_flag(in, "module");
 	const char *name = take_word(in);
 	struct perf_mapping map = { .size = PAGE_SIZE, .path = name };
 	array_for_each(image, &builder->test->images) {
@@ -22,9 +36,14 @@ static void mmap_record(struct builder *builder, struct statement *in, struct pe
 	map.start = take_option(in, "at", map.start);
 	map.size = take_option(in, "size", map.size);
 	map.file_offset = take_option(in, "offset", map.file_offset);
+	list_build_id(builder, in, map.kernel ? "[kernel.kallsyms]" : map.path,
+		      map.kernel || module);
 	if (map.kernel) {
 		map.path = "[kernel.kallsyms]_text";
 		map.file_offset = map.start;
+	}
+	map.kernel |= module;
+	if (map.kernel) {
 		origin.pid = -1;
 		origin.tid = 0;
 		perf_mmap(&builder->file, origin, &map);
@@ -131,9 +150,10 @@ static void sample(struct builder *builder, struct statement *in, struct perf_or
 static void ksymbol(struct builder *builder, struct statement *in, struct perf_origin origin)
 {
 	bool unregister = take_flag(in, "unregister");
+	unsigned type =
+		take_flag(in, "bpf") ? PERF_RECORD_KSYMBOL_TYPE_BPF : PERF_RECORD_KSYMBOL_TYPE_OOL;
 	perf_ksymbol(&builder->file, origin, take_option(in, "at", 0),
-		     take_option(in, "size", PAGE_SIZE), PERF_RECORD_KSYMBOL_TYPE_OOL, unregister,
-		     take_word(in));
+		     take_option(in, "size", PAGE_SIZE), type, unregister, take_word(in));
 }
 
 static void text_poke(struct builder *builder, struct statement *in, struct perf_origin origin)
