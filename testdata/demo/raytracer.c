@@ -210,7 +210,7 @@ int main(void)
 	wait_while(&packer_done, 0);
 	return !checksum;
 }
-
+void _start(void);
 __attribute__((force_align_arg_pointer)) void _start(void)
 {
 	system_call(SYS_exit_group, main(), 0, 0);

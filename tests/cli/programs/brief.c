@@ -1,4 +1,6 @@
 /* A whole program of a few hundred instructions, with no libc: build it with -nostdlib -static. */
+void _start(void);
+
 void _start(void)
 {
 	for (volatile int i = 0; i < 50; i++)
