@@ -5,7 +5,7 @@
 
 #include "base/buffer.h"
 #include "base/suggest.h"
-#include "cli/options.h"
+#include "cli/values.h"
 
 static const struct subcommand {
 	const char *name;
@@ -61,37 +61,42 @@ static bool declare_all(struct parser *parser, struct error *error)
 						       : required_argument;
 		room &= declare(parser, option->name, option->letter, argument);
 	}
-	for (const struct lacking_option *option = lacking_options; option->name; option++)
-		room &= declare(parser, option->name, option->letter, optional_argument);
 	room &= declare(parser, NULL, 0, no_argument);
 	return (room && !parser->short_options.failed) || error_no_memory(error);
 }
 
-static const char *name_of(const struct parser *parser, int code)
+/* The option for which getopt_long() gives `code`, or NULL. */
+static const struct command_option *option_for(int code, const struct option_group **its_group)
 {
-	array_for_each(option, &parser->long_options)
-		if (option->val == code)
-			return option->name;
+	int long_code = CODE_LONG;
+	options_for_each(group, option) {
+		*its_group = group;
+		if (code == (option->letter ?: long_code))
+			return option;
+		long_code++;
+	}
 	return NULL;
 }
 
-static bool refuse_lacking(const char *name, struct error *error)
+static bool refuse_lacking(const struct lacking_option *option, struct error *error)
 {
-	const struct lacking_option *option = lacking_options;
-	while (strcmp(option->name, name) != 0)
-		option++;
 	const char letter[] = { '-', option->letter, ',', ' ', '\0' };
 	return error_set(error, ERROR_USAGE, "perf's option %s--%s is not supported%s%s",
-			 option->letter ? letter : "", name, option->instead ? "; " : "",
+			 option->letter ? letter : "", option->name, option->instead ? "; " : "",
 			 option->instead ?: "");
 }
 
-static bool refuse_unknown(const char *word, struct error *error)
+/* `letter` is that of a short option within `word`, or 0. */
+static bool refuse_unknown(const char *word, int letter, struct error *error)
 {
 	const char *name = word + strspn(word, "-");
 	AUTO_FREE char *typed = strndup(name, strcspn(name, "="));
 	if (!typed)
 		return error_no_memory(error);
+	for (const struct lacking_option *option = lacking_options; option->name; option++)
+		if (letter ? option->letter == letter : strcmp(option->name, typed) == 0)
+			return refuse_lacking(option, error);
+
 	struct suggestion suggestion = { .typed = typed };
 	options_for_each(group, option)
 		suggestion_offer(&suggestion, option->name);
@@ -113,21 +118,17 @@ static bool lacks_a_dash(const char *word)
 	return false;
 }
 
-static bool take_option(struct parser *parser, const char *name, struct error *error)
+static bool take_option(struct parser *parser, const struct option_group *group,
+			const struct command_option *option, struct error *error)
 {
-	options_for_each(group, option) {
-		if (strcmp(option->name, name) != 0)
-			continue;
-		for (size_t action = 0; action < COUNT_OF(parser->unfit); action++)
-			if (!((group->actions | option->more_actions) & BIT(action)))
-				parser->unfit[action] = name;
-		parser->after_bare_itrace = strcmp(name, "itrace") == 0 && !optarg;
-		struct error cause;
-		struct command *command = parser->command;
-		return option->set(command, (char *)command + option->member, optarg, &cause) ||
-		       error_set(error, cause.kind, "--%s %s", name, cause.message);
-	}
-	return refuse_lacking(name, error);
+	for (size_t action = 0; action < COUNT_OF(parser->unfit); action++)
+		if (!((group->actions | option->more_actions) & BIT(action)))
+			parser->unfit[action] = option->name;
+	parser->after_bare_itrace = option->set == set_itrace && !optarg;
+	struct error cause;
+	struct command *command = parser->command;
+	return option->set(command, (char *)command + option->member, optarg, &cause) ||
+	       error_set(error, cause.kind, "--%s %s", option->name, cause.message);
 }
 
 static bool could_be_file(const char *word)
@@ -174,14 +175,16 @@ static bool take(struct parser *parser, int code, const char *word, struct error
 	if (code == CODE_WORD)
 		return take_word(parser, word, error);
 	if (lacks_a_dash(word))
-		return refuse_unknown(word, error);
-	if (code != ':' && code != '?')
-		return take_option(parser, name_of(parser, code), error);
-	const char *name = name_of(parser, optopt);
-	if (!name)
-		return refuse_unknown(word, error);
-	return error_set(error, ERROR_USAGE, "--%s %s", name,
-			 code == ':' ? "needs a value" : "takes no value");
+		return refuse_unknown(word, 0, error);
+	bool wrong = code == ':' || code == '?';
+	const struct option_group *group;
+	const struct command_option *option = option_for(wrong ? optopt : code, &group);
+	if (!option)
+		return refuse_unknown(word, optopt, error);
+	if (wrong)
+		return error_set(error, ERROR_USAGE, "--%s %s", option->name,
+				 code == ':' ? "needs a value" : "takes no value");
+	return take_option(parser, group, option, error);
 }
 
 static bool complete(struct parser *parser, struct error *error)

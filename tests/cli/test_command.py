@@ -28,7 +28,7 @@ class Defaults(support.TestCase):
     def test_the_main_job_profiles_and_counts(self):
         done = ptsynth(*DEMO)
         samples, gaps = re.fullmatch(CLOSING + "\n", done.stderr).groups()
-        heads = [line for line in done.stdout.splitlines() if line and line[0] != "\t"]
+        heads = [line for line in done.stdout.splitlines() if re.match(r"\w+ +\d+ \[", line)]
         self.assertEqual((len(heads), gaps), (int(samples), "0"))
         self.assertIn("instructions:u:", done.stdout)
         self.assertRegex(done.stdout, r"\n\t +\w+ render_row")
