@@ -161,6 +161,7 @@ static void take_edge(struct tallier *tallier, const struct step *step)
 static ALWAYS_INLINE void count_run(struct tallier *tallier, const struct step *step)
 {
 	uint64_t count = step->instructions - tallier->counted;
+	tallier->mark.time = step->time;
 	if (count && is_in_time(tallier, step->time))
 		call_tree_count(&tallier->tree, tallier->run_start, step->ip, step->length, count);
 	tallier->counted = step->instructions;
@@ -205,7 +206,6 @@ static void take_run(struct tallier *tallier, const struct step *step)
 		kept = call_tree_return(&tallier->tree, step->addr);
 	}
 	if (likely(kept)) {
-		tallier->mark.time = step->time;
 		tallier->run_start = step->addr;
 		if (unlikely(call_tree_is_full(&tallier->tree)))
 			write_counts(tallier);
@@ -270,7 +270,6 @@ bool tally_run(struct tallier *tallier, struct walk *walk, uint64_t until, struc
 		chunk->open_run = tallier->run_start;
 	} else if (tallier->counted) {
 		enter_scene(tallier, &branches->scenes.items[branches->end_scene]);
-		tallier->mark.time = branches->end_time;
 		count_run(tallier,
 			  &(struct step){ .ip = branches->end_ip, .time = branches->end_time });
 	}
