@@ -46,6 +46,7 @@ struct writer {
 	struct table rows_by_id;
 	struct table progress; /* each stream's count of instructions at its last sample */
 	struct table names; /* by space and address */
+	struct table kinships; /* whether two names are parts of one function */
 };
 
 static bool configure(const struct output_options *options, struct synth_options *synth,
@@ -180,8 +181,17 @@ static void close_levels(struct row *row, size_t keep)
 static bool goes_on(struct writer *writer, const struct ptsynth_context *context,
 		    const struct level *level, const struct level *next)
 {
-	return level->name == next->name ||
-	       images_same_function(writer->source.images, context, level->address, next->address);
+	if (level->name == next->name)
+		return true;
+	struct table_entry *known = table_find(&writer->kinships, level->name, next->name);
+	if (known)
+		return known->value;
+	bool same =
+		images_same_function(writer->source.images, context, level->address, next->address);
+	known = table_add(&writer->kinships, level->name, next->name);
+	if (known)
+		known->value = same;
+	return same;
 }
 
 /* The addresses of a sample's stack, from the outermost, at the level of each. */
@@ -397,6 +407,7 @@ static void destroy(void *state)
 	table_deinit(&writer->rows_by_id);
 	table_deinit(&writer->progress);
 	table_deinit(&writer->names);
+	table_deinit(&writer->kinships);
 	buffer_deinit(&writer->text);
 	chart_deinit(&writer->chart);
 	free(writer);
