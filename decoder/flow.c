@@ -63,7 +63,10 @@ void flow_gap(struct walk *walk, enum ptsynth_gap_cause cause)
 	uint64_t ip = state->phase == PHASE_UNSYNCED ? 0 : walk_ip(walk);
 	events_release(walk, false);
 	report_stacks(walk);
-	pace_estimate(walk);
+	if (cause == PTSYNTH_GAP_OVERFLOW)
+		pace_catch_up(walk);
+	else
+		pace_estimate(walk);
 	report_step(walk, (struct step){ .kind = PTSYNTH_GAP, .ip = ip }, cause, 0);
 	report_move(walk, MOVE_GAP, (struct branch){ .from = ip });
 
