@@ -1,5 +1,8 @@
 #include "output/health_findings.h"
 
+/* Seeking more files than these, only to count them, would slow the main job. */
+#define MOST_OBJECTS_FOR_NOTICE 4096
+
 const struct advice advice_for_files = {
 	"Point --symfs at the recording machine's files, or unpack its `perf archive` into "
 	"~/.debug.",
@@ -121,7 +124,7 @@ static int costliest_first(const void *a, const void *b)
 	return order ?: COMPARE(x->object->index, y->object->index);
 }
 
-static bool find_binaries(struct health *health, struct images *images)
+static bool find_binaries(struct health *health, struct images *images, size_t most_objects)
 {
 	size_t count;
 	const struct object *const *objects = timeline_objects(health->recording->timeline, &count);
@@ -131,7 +134,8 @@ static bool find_binaries(struct health *health, struct images *images)
 		health->recording->raw ? advice_for_bare_packets : advice_for_unmapped;
 	for (size_t i = 0; i < count; i++) {
 		struct loss loss = losses ? losses[i] : none;
-		if (!examine_object(health, images, objects[i], loss))
+		if ((loss.gaps || count <= most_objects) &&
+		    !examine_object(health, images, objects[i], loss))
 			return false;
 	}
 	array_sort(&health->binaries, costliest_first);
@@ -183,10 +187,11 @@ static bool find_settings(struct health *health)
 }
 
 bool health_init(struct health *health, const struct recording *recording, struct images *images,
-		 const struct synth_totals *totals)
+		 const struct synth_totals *totals, size_t most_objects)
 {
 	*health = (struct health){ .recording = recording, .totals = totals };
-	return find_causes(health) && find_binaries(health, images) && find_settings(health);
+	return find_causes(health) && find_binaries(health, images, most_objects) &&
+	       find_settings(health);
 }
 
 void health_deinit(struct health *health)
@@ -222,8 +227,9 @@ static bool write_with(void (*write)(const struct health *, struct buffer *),
 		       const struct recording *recording, struct images *images,
 		       const struct synth_totals *totals, struct buffer *out, struct error *error)
 {
+	size_t most_objects = write == health_write_notice ? MOST_OBJECTS_FOR_NOTICE : SIZE_MAX;
 	CLEANUP(health_deinit) struct health health;
-	if (!health_init(&health, recording, images, totals))
+	if (!health_init(&health, recording, images, totals, most_objects))
 		return error_no_memory(error);
 	write(&health, out);
 	return out->failed ? error_no_memory(error) : images_check(images, error);

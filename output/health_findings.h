@@ -38,9 +38,9 @@ struct health {
 	ARRAY(const char *) settings;
 };
 
-/* False without memory. */
+/* Past `most_objects`, only those that cost trace are sought. False without memory. */
 bool health_init(struct health *health, const struct recording *recording, struct images *images,
-		 const struct synth_totals *totals);
+		 const struct synth_totals *totals, size_t most_objects);
 void health_deinit(struct health *health);
 
 /* "file", "pipe", "directory" or "raw". */
