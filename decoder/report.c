@@ -17,6 +17,8 @@ void report_scene(struct walk *walk)
 	/* The side band describes the host alone. Bare packets come with the code that they need.
 	 */
 	bool blind = scene.guest && !walk->recording->raw;
+	if (blind)
+		scene.context.user = scene.context.kernel = scene.context.pokes = NULL;
 	walk->view_changed |= blocks_set_view(&walk->blocks, &scene.context, scene.width, blind);
 
 	size_t count = trail->scenes.count;

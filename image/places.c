@@ -1,13 +1,22 @@
 /* What an address means: its file, its symbol, its function and its source line. */
 #include "image/kernel.h"
 
+static bool in_kcore(struct images *images, uint64_t address)
+{
+	return is_kernel_address(address) && elf_segment_at(kernel_kcore(images), address);
+}
+
 struct location locate(struct images *images, const struct ptsynth_context *context,
 		       uint64_t address)
 {
 	const struct mapping *mapping = space_find(context_space(context, address), address);
 	struct location location = { .mapping = mapping, .link_address = address };
-	if (!mapping)
+	if (!mapping) {
+		/* A context without a kernel is that of a guest. */
+		if (context->kernel && in_kcore(images, address))
+			location.image = images->kernel.image;
 		return location;
+	}
 	enum object_kind kind = mapping->object->kind;
 	uint64_t offset = address - mapping->start + mapping->offset;
 	struct image *image = kind == OBJECT_GENERATED ? NULL : image_of(images, mapping->object);
@@ -29,11 +38,6 @@ static const struct symbol_choice *find_in(struct symbol_table *table, uint64_t 
 	return choice;
 }
 
-static bool in_kcore(struct images *images, uint64_t address)
-{
-	return is_kernel_address(address) && elf_segment_at(kernel_kcore(images), address);
-}
-
 /* What kcore holds beyond the kernel proper has names only in kallsyms. */
 static const struct symbol_choice *find_in_kcore(struct images *images, uint64_t address,
 						 uint64_t *start)
@@ -47,7 +51,9 @@ const struct symbol_choice *find_symbol(struct images *images, const struct loca
 {
 	const struct mapping *mapping = location->mapping;
 	if (!location->image)
-		return mapping ? NULL : find_in_kcore(images, address, start);
+		return NULL;
+	if (!mapping)
+		return find_in_kcore(images, address, start);
 	uint64_t bias = address - location->link_address;
 	if (mapping->object->kind == OBJECT_KERNEL) {
 		struct symbol_table *table = kernel_symbols(images, &bias);
@@ -76,7 +82,8 @@ struct place images_place(struct images *images, const struct ptsynth_context *c
 		place.file_offset = address - mapping->start + mapping->offset;
 
 	/* To perf, all that kcore holds is the kernel. */
-	if ((!mapping || mapping->object->kind == OBJECT_MODULE) && in_kcore(images, address))
+	if (mapping ? mapping->object->kind == OBJECT_MODULE && in_kcore(images, address)
+		    : location.image != NULL)
 		place.dso = images->kernel.image->object->path;
 
 	uint64_t start;

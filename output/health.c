@@ -16,7 +16,8 @@ const struct advice advice_for_marked_buffers = {
 };
 static const struct advice advice_for_bare_packets = { "Name the code with --elf or --code." };
 static const struct advice advice_for_unmapped = {
-	.recording = "Record as root, so that perf sees all mappings, and add --switch-events.",
+	"If the machine ran virtual machines, this is their code, which cannot be decoded.",
+	"Record as root, so that perf sees all mappings, and add --switch-events.",
 };
 
 static const struct cause_finding known_causes[GAP_CAUSES] = {

@@ -123,9 +123,10 @@ class Kernel(SceneTest):
         self.check(PATCHED)
 
     def test_kcore_is_found_beside_kallsyms(self):
-        self.record_kernel(f"tip {TEXT + 32}; tnt t")
-        self.save_kcore("copy", {})
-        self.check(PATCHED, "--kallsyms", "copy/kallsyms")
+        self.record_kernel(f"tip {BPF}; tnt t")
+        self.save_kcore("copy", {BPF: b"\xc3"}, names=f"{BPF:x} t thunk\t[bpf]\n")
+        expected = PATCHED[:2] + inside(KERNEL, "thunk+0") + PATCHED[3:]
+        self.check(expected, "--kallsyms", "copy/kallsyms")
 
     def test_cached_kallsyms_names_samples(self):
         records = f"build_id={ID}\nsample cycles {MOVED + 33}"
@@ -148,7 +149,11 @@ class Kernel(SceneTest):
         """perf follows the calls of a .ko as they are before linking."""
         self.write("demo.s", MODULE_SOURCE)
         self.run_here("as", "demo.s", "-o", "demo.o")
-        for name, pack in [("demo.ko", bytes), ("demo.ko.xz", lzma.compress), ("demo.ko.gz", gzip.compress)]:
+        for name, pack in [
+            ("demo.ko", bytes),
+            ("demo.ko.xz", lzma.compress),
+            ("demo.ko.gz", gzip.compress),
+        ]:
             path = self.write(name, pack(self.read("demo.o")))
             mapping = f"\nmmap {path} module at={MODULE}"
             self.record_kernel(f"tnt t; tip {MODULE}; tnt t; tnt t", MOVED, mapping)
@@ -220,7 +225,7 @@ class Kernel(SceneTest):
         self.assertEqual(ours, self.run_here(need("perf"), *arguments).stdout)
 
     def test_a_guest_is_marked(self):
-        """Its addresses are the host kernel's too, whose code must not be taken for it."""
+        """Its addresses are the host kernel's too, whose code and names are not the guest's."""
         self.record(
             """[code kernel]
             run(): vmlaunch
@@ -231,5 +236,8 @@ class Kernel(SceneTest):
             fup other; pip 0x3000; tip exited; tip.pgd"""
         )
         arguments = ["script", "-k", "vmlinux", "--itrace=be", "-F", "flags,ip,sym,addr,misc"]
-        ours = self.ptsynth(*arguments).stdout
-        print(ours, self.run_here(need("perf"), *arguments).stdout)
+        lines = [" ".join(line.split()) for line in self.ptsynth(*arguments).stdout.splitlines()]
+        self.assertEqual(lines[1], f"K vmentry {TEXT:x} run => 0 [unknown]")
+        self.assertEqual(lines[2], f"G vmentry 0 [unknown] => {TEXT + 6:x} [unknown]")
+        self.assertIn(" code 5: ", lines[3])
+        self.assertEqual(lines[5], f"K tr end sysret {TEXT + 3:x} exited => 0 [unknown]")
