@@ -79,34 +79,11 @@ static uint64_t read_pointer(struct reader *reader, uint8_t encoding)
 	return value && (encoding & 0x70) == DW_EH_PE_pcrel ? here + value : value;
 }
 
-/* What FDEs share through their CIE. */
-struct common {
-	uint8_t address_encoding, lsda_encoding;
-	bool augmented, signal;
-};
-
-static struct common read_common(const Dwarf_CIE *cie, struct reader reader)
-{
-	struct common common = { .lsda_encoding = DW_EH_PE_omit,
-				 .augmented = cie->augmentation[0] == 'z' };
-	reader.in = cursor_over(cie->augmentation_data, cie->augmentation_data_size);
-	for (const char *letter = cie->augmentation; *letter; letter++) {
-		if (*letter == 'R')
-			common.address_encoding = cursor_u8(&reader.in);
-		else if (*letter == 'L')
-			common.lsda_encoding = cursor_u8(&reader.in);
-		else if (*letter == 'P')
-			read_pointer(&reader, cursor_u8(&reader.in));
-		else if (*letter == 'S')
-			common.signal = true;
-	}
-	return common;
-}
-
-/* A CIE describes the frame as a call leaves it. Do these rules keep that at the first byte? */
+/* Whether, at the first byte, these rules still describe the frame as a call leaves it. */
 static bool keeps_entry_state(struct cursor *rules, unsigned word_size)
 {
-	const unsigned stack_pointer = word_size == 8 ? 7 : 4;
+	const unsigned stack_pointer = word_size == 8 ? 7 : 4,
+		       return_address = word_size == 8 ? 16 : 8;
 	while (cursor_left(rules)) {
 		uint8_t rule = cursor_u8(rules);
 		switch (rule) {
@@ -125,10 +102,43 @@ static bool keeps_entry_state(struct cursor *rules, unsigned word_size)
 				return false;
 			break;
 		default:
+			if (rule == DW_CFA_offset + return_address) {
+				read_leb128(rules, false);
+				break;
+			}
 			return rule <= DW_CFA_advance_loc4 || (rule & 0xc0) == DW_CFA_advance_loc;
 		}
 	}
 	return true;
+}
+
+/* What FDEs share through their CIE. */
+struct common {
+	uint8_t address_encoding, lsda_encoding;
+	bool augmented, signal, entry;
+};
+
+static struct common read_common(const Dwarf_CIE *cie, struct reader reader)
+{
+	struct common common = { .lsda_encoding = DW_EH_PE_omit,
+				 .augmented = cie->augmentation[0] == 'z' };
+	reader.in = cursor_over(cie->augmentation_data, cie->augmentation_data_size);
+	for (const char *letter = cie->augmentation; *letter; letter++) {
+		if (*letter == 'R')
+			common.address_encoding = cursor_u8(&reader.in);
+		else if (*letter == 'L')
+			common.lsda_encoding = cursor_u8(&reader.in);
+		else if (*letter == 'P')
+			read_pointer(&reader, cursor_u8(&reader.in));
+		else if (*letter == 'S')
+			common.signal = true;
+	}
+	/* The assembler moves an FDE's first rules into a CIE of their own where it can. */
+	struct cursor rules =
+		cursor_over(cie->initial_instructions,
+			    cie->initial_instructions_end - cie->initial_instructions);
+	common.entry = keeps_entry_state(&rules, reader.word_size);
+	return common;
 }
 
 static bool read_frame(struct reader *reader, const struct common *common, struct frame *frame)
@@ -141,7 +151,7 @@ static bool read_frame(struct reader *reader, const struct common *common, struc
 		frame->call_sites = read_pointer(&extra, common->lsda_encoding);
 	}
 	frame->signal = common->signal;
-	frame->entry = keeps_entry_state(&reader->in, reader->word_size);
+	frame->entry = common->entry && keeps_entry_state(&reader->in, reader->word_size);
 	return !reader->in.overrun && frame->start < frame->end;
 }
 

@@ -111,15 +111,20 @@ void thread_return(struct thread *thread, const struct branch *branch)
 		stack_cut(stack, match.index);
 		return;
 	}
-	/* A trampoline has taken the return address, and will go on to it. */
-	enum code_role role = code_role(&thread->code, branch->to);
-	if (top->kind != FRAME_CALL || role == CODE_ENTRY || role == CODE_SIGNAL_RETURN)
+	if (top->kind != FRAME_CALL)
 		return;
 	/* A return thunk calls into itself and drops that address, so its return uses up two. */
-	bool thunk = code_same_function(&thread->code, top->address, branch->from);
-	stack_cut(stack, stack->frames.count - 1);
-	if (thunk && !stack_top(stack))
-		return_from_root(thread, branch->to);
+	bool outermost = stack->frames.count == stack->stale + 1;
+	if ((outermost || top[-1].kind == FRAME_SIGNAL) &&
+	    code_same_function(&thread->code, top->address, branch->from)) {
+		stack_cut(stack, stack->frames.count - 1);
+		thread_return(thread, branch);
+		return;
+	}
+	/* A trampoline that has taken the return address will go on to it. */
+	enum code_role role = code_role(&thread->code, branch->to);
+	if (role != CODE_ENTRY && role != CODE_SIGNAL_RETURN)
+		stack_cut(stack, stack->frames.count - 1);
 }
 
 static void start_new_stack(struct thread *thread, bool from_its_root)

@@ -267,6 +267,8 @@ TEST(signals_in_a_user_trace)
 		assert_callers("410 210 110");
 		assert_int_equal(thread_depth(thread), 3);
 		return_to(0x410);
+		if (i)
+			push(0xb10); /* a return thunk */
 		return_to(SIGRETURN);
 		leave_by_syscall(SIGRETURN + 9);
 	}
