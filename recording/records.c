@@ -154,6 +154,10 @@ bool order_records(struct loader *loader)
 	array_for_each(record, &loader->records) {
 		if (!identify(loader, record))
 			continue;
+		/* The samples of a trace that was decoded without time must stay behind their
+		 * mmaps. */
+		if (!record->time && kept && record_type(record->bytes) == PERF_RECORD_SAMPLE)
+			record->time = loader->records.items[kept - 1].time;
 		loader->in_file_order &= !record->time;
 		sorted &= !kept || loader->records.items[kept - 1].time <= record->time;
 		loader->records.items[kept++] = *record;

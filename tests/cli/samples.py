@@ -19,11 +19,10 @@ def real(name):
     return ["-i", support.shared(f"traces/real/{name}"), "--symfs", "/nonexistent"]
 
 
-def corpus_recordings():
-    """The perf.data of each corpus case that decodes, with the arguments that find its code."""
-    paths = sorted((support.BUILD / "corpus").glob("*/*/perf.data"))
-    assert paths, "the corpus is not built"
-    return [["-i", path, "--symfs", path.parent] for path in paths]
+def corpus_case(name):
+    """The arguments that read a case of the corpus."""
+    folder = support.BUILD / "corpus" / name
+    return ["-i", folder / "perf.data", "--symfs", folder]
 
 
 def script(*arguments, **options):

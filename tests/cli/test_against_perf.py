@@ -1,27 +1,28 @@
 """`ptsynth script` prints what `perf script` prints."""
 
-import re
-
+import recorder
 import samples
 import support
-from samples import DEMO, PEBS_FIELDS, perf_script, script
+from samples import PEBS_FIELDS, perf_script, script
 
 MAGIC_TRACE_FIELDS = "pid,tid,time,flags,ip,addr,sym,symoff,synth,dso,event,period"
 SIDE_BAND = ["--show-mmap-events", "--show-task-events", "--show-switch-events"]
-# The demo's first thread, while it has not changed CPU and so has the same stack in perf.
-START = ["--time", "0,1000.000030", "-C", 0]
 
 
 class OwnRecordings(support.TestCase):
-    def check(self, *arguments):
-        with self.subTest(arguments=arguments):
-            # perf calls a store a load.
-            ours = re.sub(r"4 \|OP STORE(\S.*?N/A)", r"2 |OP LOAD\1", script(*arguments))
-            samples.assert_same_samples(self, ours, perf_script(*arguments))
+    def check(self, *options):
+        with self.subTest(options=options):
+            arguments = [*self.recording, *options]
+            samples.assert_same_samples(self, script(*arguments), perf_script(*arguments))
+
+    def setUp(self):
+        program = recorder.compile("nested.c", self.scratch, "-O1")
+        made = recorder.record(program, "--pebs", "loads:13", "--cyc", "--limit", 1200)
+        self.recording = ["-i", made.data]
 
     def test_default_fields_follow_the_samples(self):
-        for itrace in [], ["--itrace=i997i"], ["--itrace=o"], ["--itrace=i997iop", "--ns"]:
-            self.check(*DEMO, *itrace)
+        for itrace in [], ["--itrace=i97i"], ["--itrace=o"], ["--itrace=i97iop", "--ns"]:
+            self.check(*itrace)
 
     def test_field_lists(self):
         for fields in (
@@ -36,22 +37,30 @@ class OwnRecordings(support.TestCase):
             ["hw:-period,-event"],
             [MAGIC_TRACE_FIELDS],
         ):
-            self.check(*DEMO, "--itrace=cp", *START, *(f"-F{list}" for list in fields))
+            self.check("--itrace=cp", *(f"-F{list}" for list in fields))
+
+    def test_ipc(self):
+        self.check("--itrace=r", "-F", "+ipc,+addr")
+        self.assertIn(" IPC: ", script(*self.recording, "--itrace=r", "-F", "+ipc"))
+
+    def test_payloads(self):
+        self.recording = samples.corpus_case("output/every-payload")
+        self.check("--itrace=wpIe", "-F", "event,synth,ip")
 
     def test_pebs_fields(self):
         for fields in PEBS_FIELDS, "tid,time,data_src,weight", "tid,time,ip,brstacksym,dso":
-            self.check(*DEMO, "--itrace=o", "-F", fields)
+            self.check("--itrace=o", "-F", fields)
 
     def test_callchains_bring_their_symbols(self):
         for fields in [], ["-F", "tid,time,ip"], ["-F", "tid,time,brstack"], ["-F", "-sym,-symoff"]:
-            self.check(*DEMO, "--itrace=i101igl4", *START, *fields)
+            self.check("--itrace=i101igl4", *fields)
 
     def test_shorthands(self):
         for option in "--call-trace", "--call-ret-trace", "--insn-trace":
-            self.check(*DEMO, option, *START)
+            self.check(option)
 
     def test_side_band(self):
-        self.check(*DEMO, "--itrace=o", *SIDE_BAND)
+        self.check("--itrace=o", *SIDE_BAND)
 
 
 class SoftwareEvents(support.TestCase):

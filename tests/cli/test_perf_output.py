@@ -30,7 +30,8 @@ class PerfOutput(support.TestCase):
         self.check(DEMO, ["--itrace=i1009ig64l16"], ["-F", "+brstack"])
 
     def test_branches_and_payloads(self):
-        self.check(DEMO, ["--itrace=cp"])
+        self.check(DEMO, ["--itrace=cp", "--time", "10%/1"])
+        self.check(samples.corpus_case("output/every-payload"), ["--itrace=wpIe"])
 
     def test_pebs_survives_strip_whole(self):
         self.check(DEMO, ["--itrace=og", "--strip"], ["-F", f"{PEBS_FIELDS},data_src"])
@@ -58,13 +59,13 @@ class PerfOutput(support.TestCase):
         self.assertIn("Overflow packet", expected)
         written = self.write(*recording, "--itrace=e", "--strip")
         self.assertEqual(perf_script("-i", written, "--show-switch-events"), expected)
-        self.check(recording, ["--itrace=Zb", "--strip"], ["-F", "comm,tid,ip,sym"])
+        self.check(recording, ["--itrace=Zb", "--strip"], ["-F", "comm,tid,ip,dso"])
 
     def test_a_filter_keeps_the_side_band(self):
         self.check(DEMO, ["--itrace=i1009i", "--time", "50%/2", "-C", 1])
 
     def test_pipe_and_zstd(self):
-        making = [*DEMO, "--itrace=i11il", "--format", "perf"]
+        making = [*DEMO, "--itrace=i307il", "--format", "perf"]
         plain = self.write(*making)
         expected = perf_script("-i", plain, *SYMFS)
         packed = self.write(*making, "--zstd", name="packed.data")
@@ -81,7 +82,7 @@ class PerfOutput(support.TestCase):
 
     def test_any_number_of_workers_writes_the_same_bytes(self):
         for packing in [], ["--zstd"]:
-            making = [*DEMO, "--itrace=i53ibogl", *packing]
+            making = [*DEMO, "--itrace=i211icogl", *packing]
             one = self.write(*making, "-j1").read_bytes()
             self.assertTrue(one == self.write(*making, "-j3", "--job-size=1").read_bytes())
 

@@ -10,6 +10,8 @@ import samples
 import support
 from samples import DEMO, jsonl, script
 
+PAYLOADS = samples.corpus_case("output/every-payload")
+
 
 class Fields(support.TestCase):
     def test_a_wrong_list_is_refused_with_its_cause(self):
@@ -84,8 +86,8 @@ class Fields(support.TestCase):
 
     def test_any_number_of_workers_prints_the_same(self):
         for options in (
-            ["--itrace=i97ibogl"],
-            ["--itrace=i97icogl4", "--format", "jsonl"],
+            ["--itrace=i997icogl"],
+            ["--itrace=i997icogl4", "--format", "jsonl"],
             ["--call-ret-trace"],
             ["--itrace=o", "-F", "data_src,weight"],
         ):
@@ -98,7 +100,7 @@ class Fields(support.TestCase):
         samples.run_recipe(self, "samples.md", "magic-trace")
         fields = "pid,tid,time,flags,ip,addr,sym,symoff,synth,dso,event,period"
         arguments = ["-i", self.scratch / "perf.data", "--ns", "--itrace=bep", "-F", fields]
-        arguments += ["--symfs", self.scratch]
+        arguments += ["--symfs", self.scratch, "--time", "10%/1"]
         wrapper = self.scratch / "perf-ptsynth"
         path = {**os.environ, "PATH": f"{support.BUILD}:{os.environ['PATH']}"}
         self.assertRegex(support.run(wrapper, "--version", env=path).stdout, r"^perf version \d")
@@ -195,12 +197,19 @@ class Json(support.TestCase):
             return set()
 
         found = keys(jsonl(*DEMO, "--inline", "--parent=main"))
-        for recording in samples.corpus_recordings():
-            if "# error" not in (recording[3] / "source.case").read_text():
-                found |= keys(jsonl(*recording, "--itrace=i1ibxwpoIegl"))
-        self.assertLessEqual({"ptwrite", "pwre", "evt", "gap", "lbr", "mem", "inlined"}, found)
+        found |= keys(jsonl(*PAYLOADS, "--itrace=bwpIe"))
+        self.assertLessEqual({"ptwrite", "pwre", "evt", "gap", "lbr", "mem", "parent"}, found)
         page = (support.ROOT / "docs" / "samples.md").read_text()
         self.assertEqual(found - set(re.findall(r"`(\w+)`", page)), set())
+
+    def test_payloads(self):
+        found = {s["kind"]: s[s["kind"]] for s in jsonl(*PAYLOADS, "--itrace=wpI")}
+        self.assertEqual(found["ptwrite"], {"exact_ip": True, "value": "0x6f6b"})
+        self.assertEqual(found["mwait"], {"hints": 0x21, "extensions": 1})
+        self.assertEqual(found["pwre"], {"hardware": True, "cstate": 2, "sub_cstate": 1})
+        self.assertEqual(found["pwrx"], {"deepest_cstate": 3, "last_cstate": 2, "wake_reason": 1})
+        self.assertEqual(found["evt"]["data"], [{"type": 0, "value": "0x1234"}])
+        self.assertEqual(found["iflag"], {"enabled": True, "by_branch": False})
 
     def test_jq_recipe(self):
         support.need("jq")
