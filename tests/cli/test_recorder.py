@@ -29,9 +29,10 @@ def program(name, *flags):
 
 
 @functools.cache
-def record_threads(options, exec_in_child=True):
+def record_threads(options):
     threads = program("threads.c", "-O1", "-pthread")
-    arguments = [program("brief.c", *FREESTANDING)] if exec_in_child else []
+    # Without time, a decoder cannot tell the code before an exec from that after it.
+    arguments = [] if options == "--no-time" else [program("brief.c", *FREESTANDING)]
     name = re.sub(r"\W", "", f"with{options}")
     return recorder.record(threads, *options.split(), arguments=arguments, name=name)
 
@@ -96,8 +97,7 @@ class Agreement:
             "--no-time",
         ):
             with self.subTest(options):
-                # Without time, a decoder cannot tell the code before an exec from that after it.
-                made = record_threads(options, options != "--no-time")
+                made = record_threads(options)
                 found, errors = self.instructions(made)
                 self.assertEqual(errors, [])
                 self.assertEqual(len(found), 5)
@@ -306,7 +306,9 @@ class CommandLine(support.TestCase):
 
     def test_forbidden_ptrace_has_a_status_of_its_own(self):
         command = [recorder.RECORDER, "-o", self.scratch / "out.data", "true"]
-        done = support.run(program("without_ptrace.c"), *command, status=recorder.PTRACE_FORBIDDEN)
+        # LeakSanitizer needs ptrace itself.
+        refusing = ["env", "ASAN_OPTIONS=detect_leaks=0", program("without_ptrace.c")]
+        done = support.run(*refusing, *command, status=recorder.PTRACE_FORBIDDEN)
         self.assertIn("ptrace is forbidden", done.stderr)
 
 
