@@ -2,7 +2,7 @@
 #include "api/destination.h"
 #include "output/dump.h"
 #include "output/health.h"
-#include "synth/verify.h"
+#include "output/verify.h"
 
 #pragma weak verify
 

@@ -1,0 +1,40 @@
+/*
+ * libipt's instruction decoder over one of our streams. It gets a copy of the bytes in which the
+ * packets that libipt 2.0 lacks are blanked out, so that all others keep their offsets.
+ */
+#pragma once
+
+#include <intel-pt.h>
+
+#include "base/array.h"
+#include "image/images.h"
+
+struct sync_point {
+	uint64_t position, aux_offset; /* of a PSB */
+	uint64_t stretch_end;
+};
+
+struct libipt {
+	uint8_t *bytes;
+	ARRAY(struct sync_point) sync_points;
+	struct pt_cpu cpu;
+	struct images *images;
+	struct ptsynth_context context; /* in which code is read */
+
+	struct pt_insn_decoder *decoder; /* NULL while stopped */
+	const struct sync_point *start;
+	int status; /* of the last call; an error stays */
+};
+
+/* These two are false without memory. */
+bool libipt_init(struct libipt *libipt, const struct stream *stream, struct cpu_model cpu,
+		 struct images *images);
+bool libipt_start(struct libipt *libipt, const struct sync_point *point);
+void libipt_stop(struct libipt *libipt);
+void libipt_deinit(struct libipt *libipt);
+
+/* False at an error, or at the end of the stretch; `status` then says which. */
+bool libipt_next(struct libipt *libipt, struct pt_insn *instruction);
+
+/* How far in the stream it has read. */
+uint64_t libipt_position(const struct libipt *libipt);
