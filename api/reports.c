@@ -4,8 +4,6 @@
 #include "output/health.h"
 #include "output/verify.h"
 
-#pragma weak verify
-
 static void destroy_sink(struct sink **sink)
 {
 	sink_destroy(*sink);
