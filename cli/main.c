@@ -146,6 +146,9 @@ static int execute(const struct command *command)
 {
 	struct run run = { command };
 	double start = now();
+	const char *symfs = command->input.symfs;
+	if (symfs && access(symfs, F_OK) != 0 && !command->quiet)
+		say("--symfs %s: %s", symfs, strerror(errno));
 	if (command->action == ACTION_SAMPLES ? !write_samples(&run)
 					      : !process(&run, command->files.items[0])) {
 		say("%s", run.error.message);

@@ -62,6 +62,9 @@ class Defaults(support.TestCase):
             self.assertRegex(shown, sample)
         self.assertLess(shown.count("\n"), 200)
 
+    def test_a_mistyped_symfs_is_pointed_out(self):
+        self.assertIn("--symfs nowhere: No such file", ptsynth(DATA, "--symfs", "nowhere").stderr)
+
     def test_statistics(self):
         done = ptsynth("script", *DEMO, "--itrace=b", "--stats")
         self.assertRegex(done.stderr, rf"samples +{len(done.stdout.splitlines())}\n")
