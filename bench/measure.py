@@ -67,7 +67,8 @@ def words_of_samples(command: Command) -> Iterator[list[bytes]]:
         if words and not continues:
             yield words
             words = []
-        words += line.split()
+        # A frame counts by its address: perf leaves some PLT stubs unnamed.
+        words += line.split()[: 1 if in_chain else None]
     if words:
         yield words
 
