@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 import recorder
+import samples
 import support
 
 # The names that Debian gives the tools of the recipes.
@@ -25,8 +26,7 @@ def tool(name):
 
 def run_recipe(heading, folder):
     """Runs the commands under a heading in `folder`, and returns the finished process."""
-    page = (support.ROOT / "docs/formats.md").read_text()
-    recipe = re.search(rf"^#+ {heading}\n[^#]*?^```sh\n(.*?)^```", page, re.M | re.S)[1]
+    recipe = samples.recipe("formats.md", heading)
     commands = folder / "bin"
     commands.mkdir(exist_ok=True)
     for name in re.findall(r"^\S+", recipe, re.M):

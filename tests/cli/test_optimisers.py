@@ -46,7 +46,9 @@ class Position(consumers.RecordedCase):
 
     def printed_branches(self):
         text = ptsynth("script", "-i", self.data, "--itrace=b", "-F", "ip,addr").stdout
-        pairs = [[int(end.split()[0], 16) for end in line.split("=>")] for line in text.splitlines()]
+        pairs = [
+            [int(end.split()[0], 16) for end in line.split("=>")] for line in text.splitlines()
+        ]
         pairs = [(self.linked(a), self.linked(b)) for a, b in pairs if a and b]
         return Counter(pair for pair in pairs if any(pair))
 
@@ -171,3 +173,22 @@ class WholeWay(support.TestCase):
         done = consumers.run_recipe("BOLT", self.scratch)
         self.assertRegex(done.stdout, r"modified layout of [1-9]")
         self.assertEqual(support.run(self.scratch / "program-bolted").stdout, output)
+
+
+class SharedRecordings(support.TestCase):
+    def test_a_library_in_three_processes(self):
+        trace = support.shared_trace("threads")
+        library = support.simulated() / "symfs/usr/lib/x86_64-linux-gnu/libc.so.6"
+        fields = ["--itrace=b", "-F", "ip,addr,dso"]
+        printed = re.findall(
+            r"(\w+)(\w{3}) \(\S+/libc.so.6\) => +(\w+)(\w{3}) \(\S+/libc.so.6\)",
+            ptsynth("script", *trace, *fields).stdout,
+        )
+        # Each process has the library at another page.
+        expected = Counter((int(a, 16), int(c + d, 16) - int(b + a, 16)) for b, a, c, d in printed)
+        counted = Counter()
+        for (start, end), count in bolt_counts(*trace, "--binary", library)[0].items():
+            if start and end:
+                counted[start & 0xFFF, end - start] += count
+        self.assertGreater(len(expected), 1000)
+        self.assertEqual(counted, expected)

@@ -108,6 +108,24 @@ class Calls(consumers.RecordedCase):
         first = Timeline(data).named("collatz")[0]
         self.assertEqual(first.stack, ("main", "survey", "collatz"))
 
+    def test_a_narrow_time_keeps_the_callers(self):
+        calls = self.calls_of("collatz")
+        span = ",".join(f"{c.time // 10**9}.{c.time % 10**9:09}" for c in (calls[3], calls[8]))
+        timeline = Timeline(self.data, "--time", span)
+        self.assertAlmostEqual(len(timeline.named("collatz")), 5, delta=2)
+        self.assertEqual({item.stack[0] for item in timeline.slices}, {"main"})
+
+    def test_recursion_deeper_than_a_callchain(self):
+        source = self.scratch / "deep.c"
+        source.write_text(
+            "int down(int n) { return n ? down(n - 1) + 1 : 0; }\n"
+            "int main(void) { return down(1100) != 1100; }\n"
+        )
+        data = recorder.record(recorder.compile(source, self.scratch, "-O0")).data
+        calls = Timeline(data).named("down")
+        outer = len(calls[0].stack)
+        self.assertEqual([len(item.stack) for item in calls], list(range(outer, outer + 1101)))
+
     def test_least_duration(self):
         long = [item for item in Timeline(self.data).slices if item.end - item.start >= 50]
         self.assertEqual(Timeline(self.data, "--min-duration=50ns").slices, long)
@@ -130,9 +148,14 @@ class Calls(consumers.RecordedCase):
         opening = consumers.run_recipe("Timelines", self.folder).stdout
         url = re.search(r"Opening (file:\S+)", opening)[1]
         document, console = consumers.browse(url + "&view=sandwich")
-        self.assertEqual([line for line in console if "ace event" in line or "rror" in line], [])
+        self.assertIn("Importing as Trace Event", "".join(console))
+        self.assertNotRegex("".join(console), "Tried to end|still open|Failed to load")
         for name in ("program (pid", "survey", "collatz", "[sleep]"):
             self.assertIn(name, document)
+
+        consumers.run_recipe("Adding up calls in speedscope", self.folder)
+        plain = (self.folder / "plain.json").read_text()
+        self.assertEqual(plain.count('"name":"collatz"}'), len(self.calls_of("collatz")))
 
 
 class SharedRecordings(support.TestCase):
