@@ -34,7 +34,7 @@ struct profile {
 	const struct output_options *options;
 	enum detail detail;
 	enum weight weight;
-	enum tally tally; /* of the present recording */
+	enum tally tally;
 	uint64_t time_period;
 	struct locations locations;
 	struct stacks stacks;
@@ -122,8 +122,7 @@ bool profile_begin(void *state, const struct source *source, struct error *error
 	profile->weight =
 		synth->kinds & KIND(PTSYNTH_OFF_CPU) ? WEIGHT_OFF_CPU : profile->options->weight;
 	profile->time_period = synth->period;
-	profile->tally = flow ? synth->tally : TALLY_NONE;
-	profile->stacks.exact |= profile->tally != TALLY_NONE;
+	profile->tally = synth->tally;
 	if (profile->weight == WEIGHT_TIME && !(flow && recording->timed && !synth->timeless) &&
 	    !has_clock(recording))
 		return error_set(error, ERROR_INPUT,
@@ -154,7 +153,7 @@ static uint64_t weigh(const struct profile *profile, const struct ptsynth_sample
 		return sample->kind == PTSYNTH_OFF_CPU ? sample->period : 0;
 	if (sample->kind == PTSYNTH_INSTRUCTION)
 		return profile->weight == WEIGHT_TIME ? profile->time_period : sample->period;
-	if (profile->tally || (profile->weight == WEIGHT_TIME && !is_clock(sample->event)))
+	if (profile->weight == WEIGHT_TIME && !is_clock(sample->event))
 		return 0;
 	return MAX(sample->period, 1);
 }
@@ -287,7 +286,7 @@ void profile_take(void *state, unsigned worker, const struct ptsynth_sample *sam
 	sum->samples++;
 
 	struct resolved stack = recall(profile, lane, sum, sample);
-	if (stack.lacks_ip && profile->tally == TALLY_RUNS) {
+	if (stack.lacks_ip && profile->tally == TALLY_RUNS && sample->kind == PTSYNTH_INSTRUCTION) {
 		sites_weigh_run(&lane->sites, &sum->tree, stack.node, sample);
 	} else {
 		struct frame innermost = { .address = sample->ip };
@@ -347,6 +346,8 @@ static bool gather(struct profile *profile)
 	stacks->locations = profile->locations.all.items;
 	stacks->location_count = profile->locations.all.count;
 	stacks->event = best->name;
+	stacks->exact = profile->tally && best->samples &&
+			best->preference == preference_of(PTSYNTH_INSTRUCTION);
 	stacks->nanoseconds = best->nanoseconds;
 	if (!stack_tree_outline(&best->tree, ranks, stacks->location_count, &stacks->outline))
 		return false;

@@ -233,5 +233,8 @@ class SharedRecordings(support.TestCase):
         self.assertEqual(stacks, folded(*trace, "-j3", "--job-size=1"))
 
     def test_hardware_samples_without_binaries(self):
-        data = support.shared("traces/real/lbr-and-callchain.data")
-        self.assertEqual(sum(folded(data).values()), sum(periods("-i", data)))
+        for name in ("lbr-and-callchain", "pt-kernel-user"):
+            data = support.shared(f"traces/real/{name}.data")
+            total = sum(periods("-i", data, "--no-itrace"))
+            self.assertGreater(total, 0)
+            self.assertEqual(sum(folded(data).values()), total)
