@@ -49,6 +49,8 @@ static void perf_take(void *state, unsigned worker, const struct ptsynth_sample 
 	const struct written_event *event =
 		&writer->events.items[sample->event ? sample->event->index : 0];
 
+	if (sample_repeats_record(sample))
+		return;
 	if (sample->kind == PTSYNTH_GAP) {
 		encode_gap(out, sample);
 		return;

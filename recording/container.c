@@ -111,12 +111,26 @@ static uint64_t payload_size(const uint8_t *record)
 	return record_type(record) == RECORD_TRACING_DATA ? cursor_u32(&body) : 0;
 }
 
+/* `perf record -o - 2>&1` puts its closing messages among the records. */
+static bool skip_message(struct cursor *in)
+{
+	static const char start[] = "[ perf record: ";
+	size_t left = cursor_left(in);
+	if (left < strlen(start) || memcmp(in->at, start, strlen(start)) != 0)
+		return false;
+	const uint8_t *newline = memchr(in->at, '\n', left);
+	in->at = newline ? newline + 1 : in->end;
+	return true;
+}
+
 static bool scan_records(struct scan *scan, struct stop *stop)
 {
 	struct cursor *in = &scan->in;
 	const uint8_t *start = in->at;
 	*stop = (struct stop){ 0 };
 	while (cursor_left(in) && !stop->cause) {
+		if (skip_message(in))
+			continue;
 		stop->offset = in->at - start;
 		const uint8_t *record = cursor_bytes(in, sizeof(struct perf_event_header));
 		if (record && record_size(record) < sizeof(struct perf_event_header)) {

@@ -8,6 +8,7 @@
 #define IN_TRAILER                                                                     \
 	(PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | \
 	 PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER)
+#define COUNT_TIMES (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING)
 
 static const struct origin no_origin = { -1, -1, -1, PTSYNTH_NO_TIME, 0 };
 
@@ -102,14 +103,23 @@ uint64_t record_id(const struct perf_event_attr *attr, const uint8_t *record)
 
 static struct span read_counts(uint64_t format, struct cursor *in)
 {
-	size_t times = size_of_words(
-		format & (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING));
+	size_t times = size_of_words(format & COUNT_TIMES);
 	size_t each = WORD + size_of_words(format & (PERF_FORMAT_ID | PERF_FORMAT_LOST));
 	if (!(format & PERF_FORMAT_GROUP))
 		return span_of(in, 1, times + each);
 	uint64_t count = cursor_u64(in);
 	cursor_skip(in, times);
 	return span_of(in, count, each);
+}
+
+struct count read_count(uint64_t read_format, struct cursor *in)
+{
+	struct count count = { cursor_u64(in) };
+	if (!(read_format & PERF_FORMAT_GROUP))
+		cursor_skip(in, size_of_words(read_format & COUNT_TIMES));
+	count.id = word_if(in, read_format & PERF_FORMAT_ID);
+	word_if(in, read_format & PERF_FORMAT_LOST);
+	return count;
 }
 
 static void read_branches(uint64_t type, struct cursor *in, struct sample_fields *fields)

@@ -9,6 +9,7 @@
  *	records.c	checks the records and puts them in time order
  *	stream.c	joins AUX buffers into streams
  *	replay.c	plays the side band into the timeline
+ *	counts.c	gives each member of a group its own samples
  *
  * raw.c stands in for the container's steps where the input is bare packets.
  */
@@ -59,6 +60,12 @@ struct aux_loss {
 	uint64_t offset;
 };
 
+/* What tells apart the samples that one record of a group stands for. */
+struct share {
+	const struct ptsynth_event *event; /* NULL for any other record */
+	uint64_t id, period;
+};
+
 struct loader {
 	struct recording recording;
 	struct error *error; /* while it is being opened */
@@ -76,6 +83,7 @@ struct loader {
 	struct table ids; /* to struct event_id */
 
 	ARRAY(struct record) records;
+	ARRAY(struct share) shares; /* one for each record, or none at all */
 	bool in_file_order; /* the side band has no times */
 	struct table deferred_chains; /* from a tid and a cookie to the record */
 	ARRAY(struct counter_assignment) counters;
@@ -120,5 +128,6 @@ bool read_trace_info(struct loader *loader);
 bool order_records(struct loader *loader);
 bool join_streams(struct loader *loader);
 bool replay_side_band(struct loader *loader, const struct recording_options *options);
+bool split_group_samples(struct loader *loader);
 bool read_raw(struct loader *loader, struct span packets, const struct recording_options *options);
 bool map_raw_code(struct loader *loader, const struct recording_options *options);

@@ -134,6 +134,14 @@ static struct origin parse_sample(const struct loader *loader, const struct reco
 	if (attr->sample_type & PERF_SAMPLE_REGS_USER)
 		sample->user_registers = spread_registers(
 			fields.user_registers, attr->sample_regs_user, &storage->user_registers);
+	const struct share *share =
+		loader->shares.count ? &loader->shares.items[record - loader->records.items] : NULL;
+	if (share && share->event) {
+		sample->event = share->event;
+		sample->name = share->event->name;
+		sample->period = share->period;
+		fields.origin.id = share->id;
+	}
 	return fields.origin;
 }
 

@@ -68,7 +68,8 @@ static bool read_bytes(struct loader *loader, struct span bytes, const char *dir
 	if (options->raw ? !read_raw(loader, bytes, options)
 			 : !read_perf_data(loader, bytes, directory))
 		return false;
-	return join_streams(loader) && replay_side_band(loader, options);
+	return join_streams(loader) && replay_side_band(loader, options) &&
+	       split_group_samples(loader);
 }
 
 static bool read_descriptor(struct loader *loader, int descriptor, const char *directory,
@@ -200,6 +201,7 @@ void recording_close(struct recording *recording)
 	array_deinit(&loader->notes);
 	array_deinit(&loader->events);
 	array_deinit(&loader->records);
+	array_deinit(&loader->shares);
 	array_deinit(&loader->counters);
 	array_deinit(&loader->buffers);
 	array_deinit(&loader->losses);

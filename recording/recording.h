@@ -152,5 +152,8 @@ struct record_storage {
 void record_parse(const struct recording *recording, const struct record *record,
 		  struct record_storage *storage, struct ptsynth_sample *sample);
 
+/* Whether a parsed sample is a group member's, whose record also gave the leader's sample. */
+bool sample_repeats_record(const struct ptsynth_sample *sample);
+
 /* The kind that record_parse() would give, cheaply. */
 enum ptsynth_kind record_kind(const struct recording *recording, const struct record *record);

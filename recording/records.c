@@ -149,15 +149,17 @@ static bool survey(struct loader *loader, const struct record *record)
 bool order_records(struct loader *loader)
 {
 	size_t kept = 0;
+	uint64_t latest = 0;
 	bool sorted = true;
 	loader->in_file_order = true;
 	array_for_each(record, &loader->records) {
 		if (!identify(loader, record))
 			continue;
-		/* The samples of a trace that was decoded without time must stay behind their
-		 * mmaps. */
-		if (!record->time && kept && record_type(record->bytes) == PERF_RECORD_SAMPLE)
-			record->time = loader->records.items[kept - 1].time;
+		/* A sample with no time of its own stays after the records that it follows. */
+		if (!record->time && record_type(record->bytes) == PERF_RECORD_SAMPLE &&
+		    !(loader->events.items[record->event].attr.sample_type & PERF_SAMPLE_TIME))
+			record->time = latest;
+		latest = MAX(latest, record->time);
 		loader->in_file_order &= !record->time;
 		sorted &= !kept || loader->records.items[kept - 1].time <= record->time;
 		loader->records.items[kept++] = *record;

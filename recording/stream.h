@@ -37,7 +37,6 @@ struct trace_setup {
 	bool tsc, mtc, cyc;
 	bool power_events, event_trace, event_trace_capable;
 	bool address_filters;
-	const char *address_filter; /* their text, or NULL */
 	uint8_t mtc_period;
 	uint32_t tsc_ctc_numerator, tsc_ctc_denominator; /* 0 if unknown */
 	uint32_t max_non_turbo_ratio; /* 0 if unknown */

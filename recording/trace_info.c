@@ -109,7 +109,6 @@ static bool read_filter(struct loader *loader, struct cursor in, uint64_t length
 		recording->setup.address_filters = true;
 		recording->facts.address_filter =
 			loader_format(loader, "%.*s", (int)length, (const char *)text.at);
-		recording->setup.address_filter = recording->facts.address_filter;
 		if (!recording->facts.address_filter)
 			return false;
 	}
