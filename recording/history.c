@@ -72,9 +72,15 @@ struct process *history_process(struct timeline *timeline, int32_t pid)
 static bool set_state(struct timeline *timeline, struct thread *thread, struct thread_state state)
 {
 	state.time = timeline->now;
-	if (thread->states.count && array_last(&thread->states)->time == state.time)
+	if (!check(timeline, array_push(&thread->states, state)))
+		return false;
+	/* Of two states at one time, nobody can ask for the first. */
+	struct thread_state *last = array_last(&thread->states);
+	if (thread->states.count > 1 && last[-1].time == state.time) {
+		last[-1] = state;
 		thread->states.count--;
-	return check(timeline, array_push(&thread->states, state));
+	}
+	return true;
 }
 
 static bool begin_life(struct timeline *timeline, struct thread *thread, int32_t pid,
@@ -161,16 +167,16 @@ void history_exit(struct timeline *timeline, int32_t pid, int32_t tid)
 		thread->exited = true;
 }
 
-void history_turn(struct timeline *timeline, int32_t number, int32_t pid, int32_t tid)
+void history_turn(struct timeline *timeline, int32_t cpu, int32_t pid, int32_t tid)
 {
 	struct thread *thread = history_thread(timeline, pid, tid);
-	struct cpu *cpu = thread && number >= 0
-				  ? find_or_add(timeline, &timeline->cpus, number, sizeof(*cpu))
-				  : NULL;
-	if (!cpu || (cpu->turns.count && array_last(&cpu->turns)->tid == tid))
+	if (!thread || cpu < 0)
+		return;
+	struct cpu *past = find_or_add(timeline, &timeline->cpus, cpu, sizeof(*past));
+	if (!past || (past->turns.count && array_last(&past->turns)->tid == tid))
 		return;
 	struct turn turn = { timeline->now, array_last(&thread->states)->pid, tid };
-	check(timeline, array_push(&cpu->turns, turn));
+	check(timeline, array_push(&past->turns, turn));
 }
 
 void history_sleep(struct timeline *timeline, int32_t cpu, int32_t pid, int32_t tid)

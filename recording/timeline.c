@@ -121,11 +121,11 @@ struct birth timeline_birth(const struct timeline *timeline, const struct ptsynt
 	return timeline->births.items[context->life];
 }
 
-const struct turn *timeline_turns(const struct timeline *timeline, int32_t number, size_t *count)
+const struct turn *timeline_turns(const struct timeline *timeline, int32_t cpu, size_t *count)
 {
-	const struct cpu *cpu = look_up(&timeline->cpus, number);
-	*count = cpu ? cpu->turns.count : 0;
-	return cpu ? cpu->turns.items : NULL;
+	const struct cpu *past = look_up(&timeline->cpus, cpu);
+	*count = past ? past->turns.count : 0;
+	return past ? past->turns.items : NULL;
 }
 
 const struct sleep *timeline_sleeps(const struct timeline *timeline, size_t *count)

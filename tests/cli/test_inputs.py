@@ -8,7 +8,17 @@ import sys
 import threading
 import unittest
 
-from support import PTSYNTH, SANITIZED, TestCase, need, ptsynth, run, shared, simulated
+from support import (
+    PTSYNTH,
+    SANITIZED,
+    TestCase,
+    need,
+    ptsynth,
+    run,
+    shared,
+    shared_trace,
+    simulated,
+)
 
 FIELDS = ["--ns", "-F", "comm,pid,tid,time,event,period,ip,dso"]
 BUSY = "i=0; while [ $i -lt 9000 ]; do i=$((i+1)); done"
@@ -145,6 +155,11 @@ class Shared(TestCase):
                 if perf_reads:
                     expected = perf_script(path, *options)
                     self.assertEqual(done.stdout.split("\n"), expected.split("\n"))
+
+    def test_a_coarse_clock_loses_no_branch(self):
+        done = ptsynth("script", *shared_trace("ls-coarse"), "--itrace=be", "-F", "tid,ip,addr")
+        truth = (simulated() / "ls-coarse.branches").read_text()
+        self.assertTrue(done.stdout.replace("=>", "").split() == truth.split())
 
     def test_ptwrites_of_aux_samples(self):
         path = shared("traces/real/pt-aux-sample-ptwrite.data")
