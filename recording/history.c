@@ -111,14 +111,16 @@ struct thread *history_thread(struct timeline *timeline, int32_t pid, int32_t ti
 	struct thread *thread = tid == -1 ? NULL : thread_with_tid(timeline, tid);
 	if (!thread)
 		return NULL;
-	struct thread_state *state = thread->states.count ? array_last(&thread->states) : NULL;
-	if (state && state->pid == -1 && pid != -1) {
-		state->pid = pid;
-		state->process = history_process(timeline, pid);
+	if (thread->states.count) {
+		struct thread_state *state = array_last(&thread->states);
+		if (state->pid == -1 && pid != -1) {
+			state->pid = pid;
+			state->process = history_process(timeline, pid);
+		}
+		/* A tid in another process is another thread, whose FORK record is missing. */
+		if (pid == -1 || pid == state->pid || tid == 0)
+			return thread;
 	}
-	/* A tid in another process is another thread, whose FORK record is missing. */
-	if (state && (pid == -1 || pid == state->pid || tid == 0))
-		return thread;
 	return begin_life(timeline, thread, tid ? pid : 0, tid ? NULL : "swapper", BIRTH_UNSEEN, -1)
 		       ? thread
 		       : NULL;
