@@ -1,7 +1,7 @@
 /*
  * Makes one allocation fail, each time a later one. The library must then report it, or give the
  * right result all the same. The linker's --wrap sends the library's allocations here.
- * PTSYNTH_EVERY_ALLOCATION=1 leaves none out, and takes minutes.
+ * PTSYNTH_EVERY_ALLOCATION=1 leaves none out.
  */
 #include <errno.h>
 #include <stdatomic.h>
