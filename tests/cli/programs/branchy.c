@@ -64,7 +64,7 @@ int main(void)
 	int results[40];
 	for (unsigned i = 0; i < 40; i++)
 		results[i] = (int)survey(i);
-	usleep(1000);
+	usleep(150000); /* long enough for the recorder to see on a busy machine */
 	qsort(results, 40, sizeof(*results), compare);
 	conclude(results);
 }
