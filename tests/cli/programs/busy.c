@@ -1,4 +1,5 @@
-/* A few milliseconds of work and some page faults, with no libc: build it with -nostdlib -static. */
+/* A few milliseconds of work and some page faults, with no libc: build it with -nostdlib -static.
+ */
 static volatile char pages[64][4096];
 
 static void touch(unsigned page)
@@ -6,6 +7,8 @@ static void touch(unsigned page)
 	for (unsigned i = 0; i < 100000; i++)
 		pages[page][i % 4096]++;
 }
+
+void _start(void);
 
 void _start(void)
 {

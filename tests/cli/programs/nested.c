@@ -6,13 +6,13 @@ static inline __attribute__((always_inline)) void step(unsigned i)
 	sink += i;
 }
 
-__attribute__((noinline)) void inner(void)
+static __attribute__((noinline)) void inner(void)
 {
 	for (unsigned i = 0; i < 40; i++)
 		step(i);
 }
 
-__attribute__((noinline)) void outer(void)
+static __attribute__((noinline)) void outer(void)
 {
 	for (int i = 0; i < 5; i++)
 		inner();
