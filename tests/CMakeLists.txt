@@ -31,3 +31,5 @@ foreach(source ${cli_tests})
 	set_tests_properties(cli/${name} PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT
 		"PTSYNTH_BUILD=${PROJECT_BINARY_DIR};PTSYNTH_SHARED=${PTSYNTH_SHARED_DIR};PTSYNTH_SANITIZE=${PTSYNTH_SANITIZE}")
 endforeach()
+
+add_subdirectory(fuzz)

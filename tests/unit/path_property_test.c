@@ -1,0 +1,293 @@
+/*
+ * A random program takes a random path, with interrupts, PSBs, PEBS records and deferred TIPs at
+ * random places. Its trace must give that path back.
+ */
+#include "testdata/writer/packets.h"
+#include "testdata/writer/perf_pt.h"
+#include "tests/unit/memory_trace.h"
+#include "tests/unit/random.h"
+#include "tests/unit/test.h"
+
+/* The program is a row of slots, each some NOPs and then one branch. */
+#define SLOTS 48
+#define SLOT_SIZE 8
+#define REMEMBERED_CALLS 64
+
+enum branch_kind {
+	JUMP_IF,
+	JUMP,
+	CALL,
+	JUMP_INDIRECT,
+	CALL_INDIRECT,
+	RETURN,
+	SYSTEM_CALL,
+	BRANCH_KINDS,
+};
+
+static const struct {
+	uint8_t opcode[2], length;
+} encodings[] = {
+	[JUMP_IF] = { { 0x0f, 0x84 }, 6 },
+	[JUMP] = { { 0xe9 }, 5 },
+	[CALL] = { { 0xe8 }, 5 },
+	[JUMP_INDIRECT] = { { 0xff, 0xe0 }, 2 },
+	[CALL_INDIRECT] = { { 0xff, 0xd0 }, 2 },
+	[RETURN] = { { 0xc3 }, 1 },
+	[SYSTEM_CALL] = { { 0x0f, 0x05 }, 2 },
+};
+
+struct walk {
+	uint64_t seed;
+	uint8_t code[SLOTS * SLOT_SIZE];
+	struct {
+		enum branch_kind kind;
+		uint64_t target;
+	} slots[SLOTS];
+
+	struct packet_writer out;
+	uint64_t taken; /* the TNT that is being filled, and the TIPs that wait for it */
+	unsigned taken_count;
+	ARRAY(uint64_t) deferred;
+	ARRAY(uint64_t) calls;
+
+	ARRAY(uint64_t) path;
+	size_t matched;
+};
+
+static void walk_deinit(struct walk *walk)
+{
+	packet_writer_deinit(&walk->out);
+	array_deinit(&walk->deferred);
+	array_deinit(&walk->calls);
+	array_deinit(&walk->path);
+}
+
+static bool one_in(struct walk *walk, unsigned count)
+{
+	return !random_below(&walk->seed, count);
+}
+
+static uint64_t slot_from(struct walk *walk, unsigned first)
+{
+	return CODE_ADDRESS + SLOT_SIZE * (first + random_below(&walk->seed, SLOTS - first));
+}
+
+static void make_program(struct walk *walk)
+{
+	memset(walk->code, 0x90, sizeof(walk->code));
+	for (unsigned i = 0; i < SLOTS; i++) {
+		enum branch_kind kind =
+			one_in(walk, 3) ? JUMP_IF : random_below(&walk->seed, BRANCH_KINDS);
+		kind = i == SLOTS - 1 ? JUMP_INDIRECT : kind;
+		uint8_t *end = walk->code + SLOT_SIZE * (i + 1);
+		memcpy(end - encodings[kind].length, encodings[kind].opcode,
+		       kind == RETURN ? 1 : 2);
+		walk->slots[i].kind = kind;
+		if (kind > CALL)
+			continue;
+		/* No trace tells how often a loop of direct jumps ran, so those go forwards. */
+		walk->slots[i].target = slot_from(walk, kind == JUMP_IF ? 0 : i + 1);
+		int32_t distance = walk->slots[i].target - (CODE_ADDRESS + SLOT_SIZE * (i + 1));
+		memcpy(end - sizeof(distance), &distance, sizeof(distance));
+	}
+}
+
+static void flush(struct walk *walk)
+{
+	if (walk->taken_count)
+		write_tnt(&walk->out, walk->taken, walk->taken_count);
+	array_for_each(target, &walk->deferred)
+		write_ip(&walk->out, ppt_tip, *target);
+	walk->taken = walk->taken_count = walk->deferred.count = 0;
+}
+
+static void add_bit(struct walk *walk, bool taken)
+{
+	walk->taken = walk->taken << 1 | taken;
+	if (++walk->taken_count == 47 || one_in(walk, 8))
+		flush(walk);
+}
+
+static uint64_t add_tip(struct walk *walk, bool may_wait)
+{
+	uint64_t target = slot_from(walk, 0);
+	assert_true(array_push(&walk->deferred, target));
+	if (!may_wait || !walk->taken_count || one_in(walk, 2))
+		flush(walk);
+	return target;
+}
+
+static void add_psb(struct walk *walk, uint64_t ip)
+{
+	flush(walk);
+	write_bare(&walk->out, ppt_psb);
+	write_mode_exec(&walk->out, 64);
+	if (ip)
+		write_ip(&walk->out, ppt_fup, ip);
+	write_bare(&walk->out, ppt_psbend);
+	walk->calls.count = 0;
+}
+
+static void leave_and_return(struct walk *walk, uint64_t ip)
+{
+	write_ip_as(&walk->out, ppt_tip_pgd, 0, pt_ipc_suppressed);
+	if (one_in(walk, 10))
+		add_psb(walk, 0);
+	write_ip(&walk->out, ppt_tip_pge, ip);
+}
+
+static void disturb(struct walk *walk, uint64_t ip)
+{
+	if (one_in(walk, 300))
+		add_psb(walk, ip);
+	if (one_in(walk, 200)) {
+		flush(walk);
+		write_bbp(&walk->out, BBP_BASIC, one_in(walk, 2));
+		write_bip(&walk->out, 0, ip);
+		write_bep(&walk->out, true);
+		write_ip(&walk->out, ppt_fup, ip);
+	}
+	if (one_in(walk, 200)) {
+		flush(walk);
+		write_ip(&walk->out, ppt_fup, ip);
+		leave_and_return(walk, ip);
+	}
+}
+
+static void remember_call(struct walk *walk, uint64_t back)
+{
+	if (walk->calls.count == REMEMBERED_CALLS)
+		memmove(walk->calls.items, walk->calls.items + 1,
+			--walk->calls.count * sizeof(back));
+	assert_true(array_push(&walk->calls, back));
+}
+
+static uint64_t take_return(struct walk *walk)
+{
+	uint64_t back = walk->calls.count ? walk->calls.items[--walk->calls.count] : 0;
+	if (!back || one_in(walk, 10))
+		return add_tip(walk, false);
+	add_bit(walk, true);
+	return back;
+}
+
+/* Runs the instruction at `ip`, and returns the address of the next. */
+static uint64_t step(struct walk *walk, uint64_t ip)
+{
+	__auto_type slot = &walk->slots[(ip - CODE_ADDRESS) / SLOT_SIZE];
+	uint64_t next = (ip | (SLOT_SIZE - 1)) + 1;
+	if (ip < next - encodings[slot->kind].length)
+		return ip + 1;
+	bool taken = one_in(walk, 2);
+	switch (slot->kind) {
+	case JUMP_IF:
+		add_bit(walk, taken);
+		return taken ? slot->target : next;
+	case CALL:
+		if (slot->target != next)
+			remember_call(walk, next);
+		return slot->target;
+	case JUMP:
+		return slot->target;
+	case CALL_INDIRECT:
+		remember_call(walk, next);
+		return add_tip(walk, true);
+	case JUMP_INDIRECT:
+		return add_tip(walk, true);
+	case RETURN:
+		return take_return(walk);
+	default:
+		flush(walk);
+		leave_and_return(walk, next);
+		return next;
+	}
+}
+
+static void make_walk(struct walk *walk, size_t instructions)
+{
+	make_program(walk);
+	uint64_t ip = CODE_ADDRESS;
+	add_psb(walk, ip);
+	while (walk->path.count < instructions) {
+		disturb(walk, ip);
+		assert_true(array_push(&walk->path, ip));
+		ip = step(walk, ip);
+	}
+	flush(walk);
+	write_ip(&walk->out, ppt_fup, ip);
+	write_ip_as(&walk->out, ppt_tip_pgd, 0, pt_ipc_suppressed);
+	assert_false(walk->out.bytes.failed);
+}
+
+static bool match(void *closure, const struct ptsynth_sample *sample)
+{
+	struct walk *walk = closure;
+	if (sample->kind != PTSYNTH_INSTRUCTION || walk->matched == walk->path.count ||
+	    sample->ip != walk->path.items[walk->matched])
+		fail_msg("sample %zu is wrong, near offset %#lx", walk->matched,
+			 sample->trace_offset);
+	walk->matched++;
+	return true;
+}
+
+static void expect_path(struct walk *walk, const struct buffer *file, bool raw, size_t job_size)
+{
+	struct memory_trace trace = { file->bytes, file->size,
+				      .how = { .raw = raw, .raw_setup.branches = true },
+				      .code = walk->code, .code_size = sizeof(walk->code) };
+	struct synth_options options = { .kinds = KIND(PTSYNTH_INSTRUCTION) | KIND(PTSYNTH_GAP),
+					 .period = 1,
+					 .period_unit = PERIOD_INSTRUCTIONS,
+					 .workers = job_size ? 2 : 1,
+					 .job_size = job_size };
+	walk->matched = 0;
+	assert_true(memory_trace_decode(&trace, &options, match, walk));
+	assert_int_equal(walk->matched, walk->path.count);
+}
+
+TEST(a_random_path_comes_back_exactly)
+{
+	for (uint64_t seed = 0; seed < 100; seed++) {
+		CLEANUP(walk_deinit) struct walk walk = { seed };
+		make_walk(&walk, 5000);
+		expect_path(&walk, &walk.out.bytes, true, 0);
+		expect_path(&walk, &walk.out.bytes, true, 1);
+	}
+}
+
+/* The first buffer has `first` bytes, and each later one `later`. */
+static void expect_path_in_buffers(struct walk *walk, size_t first, size_t later)
+{
+	CLEANUP(perf_file_deinit) struct perf_file file = { 0 };
+	struct pt_setup setup = pt_setup_default(1);
+	setup.config = PT_CONFIG_BRANCH;
+	setup.per_cpu = false;
+	setup.switches = PT_SWITCHES_NONE;
+	perf_add_pt(&file, &setup);
+	const struct buffer *stream = &walk->out.bytes;
+	for (size_t at = 0, size = first; at < stream->size; at += size, size = later)
+		perf_auxtrace(&file, &(struct perf_aux_buffer){ .tid = 1, .cpu = -1, .offset = at },
+			      stream->bytes + at, MIN(size, stream->size - at));
+	CLEANUP(buffer_deinit) struct buffer bytes = { 0 };
+	assert_true(perf_file_bytes(&file, &bytes));
+	expect_path(walk, &bytes, false, first % 2);
+}
+
+TEST(cutting_a_stream_into_buffers_changes_nothing)
+{
+	CLEANUP(walk_deinit) struct walk walk = { 1000 };
+	make_walk(&walk, 2000);
+	for (size_t size = 1; size < walk.out.bytes.size; size++)
+		expect_path_in_buffers(&walk, size, walk.out.bytes.size);
+	for (size_t size = 1; size <= 20; size++)
+		expect_path_in_buffers(&walk, size, size);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_random_path_comes_back_exactly),
+		cmocka_unit_test(cutting_a_stream_into_buffers_changes_nothing),
+	};
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
