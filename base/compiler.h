@@ -43,6 +43,12 @@ static inline uint64_t bits(uint64_t value, unsigned high, unsigned low)
 	return (value >> low) & (UINT64_MAX >> (63 - (high - low)));
 }
 
+/* As `condition ? yes : no`, but never a branch, for a condition that cannot be predicted. */
+static inline uint64_t select_word(bool condition, uint64_t yes, uint64_t no)
+{
+	return no ^ ((yes ^ no) & -(uint64_t)condition);
+}
+
 /* Unaligned loads. Recordings are little-endian, and so must the host be. */
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "ptsynth needs a little-endian host");
 

@@ -18,6 +18,8 @@ enum stack_trick {
 	TRICK_REPLACED_TARGET,
 	/* Popped the address that it jumps to: a return by other means. */
 	TRICK_POPPED_TARGET,
+	/* A call of the next instruction, which only fetches the IP. No stack hears of it. */
+	TRICK_FETCHED_IP,
 };
 
 /* The flags of each kind of branch. */
@@ -26,6 +28,7 @@ enum {
 	FLAGS_CONDITIONAL = FLAGS_JUMP | PTSYNTH_FLAG_CONDITIONAL,
 	FLAGS_CALL = FLAGS_JUMP | PTSYNTH_FLAG_CALL,
 	FLAGS_RETURN = FLAGS_JUMP | PTSYNTH_FLAG_RETURN,
+	FLAGS_IRET = FLAGS_RETURN | PTSYNTH_FLAG_INTERRUPT,
 	FLAGS_ASYNC = FLAGS_JUMP | PTSYNTH_FLAG_ASYNC,
 	FLAGS_HARDWARE_INTERRUPT = FLAGS_CALL | PTSYNTH_FLAG_ASYNC | PTSYNTH_FLAG_INTERRUPT,
 	FLAGS_TRACE_BEGIN = FLAGS_JUMP | PTSYNTH_FLAG_TRACE_BEGIN,

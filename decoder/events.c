@@ -107,8 +107,10 @@ void events_release(struct walk *walk, bool at_fup)
 
 	if (events & WAITS_PEBS)
 		report_pebs(walk);
-	if (events & WAITS_CFE)
+	if (events & WAITS_CFE) {
+		waiting->cfe |= at_fup ? CFE_HAD_IP : 0;
 		report_cfe(walk);
+	}
 	if (events & WAITS_MODE && at_fup)
 		report_mode(walk);
 	if (events & WAITS_MWAIT)
@@ -171,7 +173,7 @@ void events_emulate_ptwrite(struct walk *walk, uint64_t ip, uint64_t target)
 		.kind = PTSYNTH_PTWRITE, .ip = ip, .addr = target, .flags = FLAGS_JUMP
 	};
 	if (count == 64) {
-		report_step(walk, step, payload, true);
+		report_step(walk, step, payload, false);
 		return;
 	}
 	report_step(walk, (struct step){ .kind = PTSYNTH_GAP, .ip = ip }, PTSYNTH_GAP_BAD_PTWRITE,

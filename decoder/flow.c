@@ -20,24 +20,26 @@ enum arrival {
 	AT_BRANCH
 };
 
+static const struct block *current_block(const struct walk *walk)
+{
+	return block_of(&walk->blocks, walk->spot);
+}
+
 static const struct instruction *last_instruction(const struct walk *walk)
 {
-	return &block_details(&walk->blocks, walk->spot.block)->last;
+	return &current_block(walk)->last;
+}
+
+static const uint8_t *instruction_lengths(const struct walk *walk)
+{
+	return &walk->blocks.lengths.items[current_block(walk)->lengths];
 }
 
 static enum stack_trick current_trick(const struct walk *walk)
 {
 	if (walk->state.split_trick && walk->state.split_ip == walk_ip(walk))
 		return walk->state.split_trick;
-	return block_details(&walk->blocks, walk->spot.block)->trick;
-}
-
-static struct spot after_block(struct walk *walk)
-{
-	struct spot here = walk->spot;
-	if (here.block->next[0])
-		return (struct spot){ here.block->next[0], here.bias };
-	return blocks_unresolved(&walk->blocks, spot_address(here) + here.block->size);
+	return current_block(walk)->trick;
 }
 
 void flow_settle(struct walk *walk)
@@ -48,12 +50,12 @@ void flow_settle(struct walk *walk)
 	walk_set_ip(walk, walk_ip(walk));
 	for (struct spot *site = walk->returns.sites;
 	     site < walk->returns.sites + walk->returns.depth; site++)
-		*site = blocks_unresolved(&walk->blocks, spot_address(*site));
+		*site = spot_unresolved(spot_address(&walk->blocks, *site));
 }
 
 bool flow_has_code(struct walk *walk, uint64_t ip)
 {
-	struct spot spot = blocks_unresolved(&walk->blocks, ip);
+	struct spot spot = spot_unresolved(ip);
 	return blocks_resolve(&walk->blocks, &spot);
 }
 
@@ -91,7 +93,7 @@ void flow_gap(struct walk *walk, enum ptsynth_gap_cause cause)
 static uint64_t execute(struct walk *walk, uint64_t ip, unsigned first, unsigned count,
 			unsigned flags)
 {
-	const uint8_t *lengths = block_lengths(&walk->blocks, walk->spot.block) + first;
+	const uint8_t *lengths = instruction_lengths(walk) + first;
 	for (unsigned i = 0; i < count; ip += lengths[i++])
 		if (unlikely(++walk->instructions >= walk->state.pacer.deadline))
 			report_instruction(walk, ip, lengths[i], flags);
@@ -101,7 +103,7 @@ static uint64_t execute(struct walk *walk, uint64_t ip, unsigned first, unsigned
 /* Runs the block up to its last instruction, and returns that one's address. */
 static uint64_t approach(struct walk *walk)
 {
-	return execute(walk, walk_ip(walk), 0, walk->spot.block->instructions - 1,
+	return execute(walk, walk_ip(walk), 0, current_block(walk)->instructions - 1,
 		       state_flags(walk));
 }
 
@@ -130,7 +132,7 @@ static bool pop_return(struct walk *walk, struct branch branch)
 	struct return_stack *returns = &walk->returns;
 	bool cancels = returns->depth > returns->reported && !branch.trick &&
 		       !(branch.flags & PTSYNTH_FLAG_TRACE_END) &&
-		       spot_address(returns->sites[returns->depth - 1]) == branch.to;
+		       spot_address(&walk->blocks, returns->sites[returns->depth - 1]) == branch.to;
 	if (!cancels)
 		report_stacks(walk);
 	returns->depth -= returns->depth > 0;
@@ -146,9 +148,8 @@ static bool track_calls(struct walk *walk, const struct instruction *last, struc
 		return pop_return(walk, branch);
 	if (leaves || (last->kind != INSTRUCTION_CALL && last->kind != INSTRUCTION_INDIRECT_CALL))
 		return leaves || last->kind == INSTRUCTION_FAR || branch.trick;
-	/* A call of the next instruction only fetches the IP, and the CPU knows that too. */
-	if (last->kind == INSTRUCTION_INDIRECT_CALL || last->displacement)
-		push_return(walk, after_block(walk));
+	if (branch.trick != TRICK_FETCHED_IP)
+		push_return(walk, blocks_after(&walk->blocks, walk->spot));
 	return false;
 }
 
@@ -209,7 +210,7 @@ static void run_block(struct walk *walk, struct spot to, enum evidence evidence)
 {
 	struct instruction last = *last_instruction(walk);
 	struct branch branch = {
-		.to = spot_address(to),
+		.to = spot_address(&walk->blocks, to),
 		.flags = last.flags | state_flags(walk),
 		.length = last.length,
 		.trick = current_trick(walk),
@@ -229,7 +230,7 @@ static void run_block(struct walk *walk, struct spot to, enum evidence evidence)
 	}
 	if (evidence == BY_TIP && is_kernel_address(branch.from) && !is_kernel_address(branch.to))
 		pace_estimate(walk);
-	execute(walk, branch.from, walk->spot.block->instructions - 1, 1, branch.flags);
+	execute(walk, branch.from, current_block(walk)->instructions - 1, 1, branch.flags);
 
 	if (evidence >= BY_TIP)
 		report_transfer(walk, branch, track_calls(walk, &last, branch));
@@ -242,8 +243,8 @@ static void run_block(struct walk *walk, struct spot to, enum evidence evidence)
 /* Stops inside the current block, if one of its instructions is at `ip`. */
 static bool run_into_block(struct walk *walk, uint64_t ip)
 {
-	const struct block *block = walk->spot.block;
-	const uint8_t *lengths = block_lengths(&walk->blocks, block);
+	const struct block *block = current_block(walk);
+	const uint8_t *lengths = instruction_lengths(walk);
 	uint64_t start = walk_ip(walk), distance = ip - start, covered = 0;
 	if (distance >= block->size)
 		return false;
@@ -301,21 +302,20 @@ static enum arrival run_freely(struct walk *walk, struct goal goal)
 		if (goal.kind == GOAL_ADDRESS && run_into_block(walk, goal.address))
 			return AT_ADDRESS;
 
-		const struct block_details *details =
-			block_details(&walk->blocks, walk->spot.block);
-		enum instruction_kind kind = details->last.kind;
+		const struct block *block = current_block(walk);
+		enum instruction_kind kind = block->last.kind;
 		if (!instruction_needs_no_packet(kind))
 			return AT_BRANCH;
 		struct spot to = blocks_direct_target(&walk->blocks, walk->spot);
-		if (kind != INSTRUCTION_PLAIN && is_exit(walk, goal, spot_address(to)))
+		if (kind != INSTRUCTION_PLAIN &&
+		    is_exit(walk, goal, spot_address(&walk->blocks, to)))
 			return AT_BRANCH;
 
-		uint64_t from = ip + walk->spot.block->size - details->last.length;
-		bool emulates_ptwrite = details->emulates_ptwrite;
-		blocks_promote(&walk->blocks, walk->spot.block);
+		uint64_t from = ip + block->size - block->last.length;
+		bool emulates_ptwrite = block->emulates_ptwrite;
 		run_block(walk, to, BY_CODE);
 		if (emulates_ptwrite)
-			events_emulate_ptwrite(walk, from, spot_address(to));
+			events_emulate_ptwrite(walk, from, spot_address(&walk->blocks, to));
 	}
 }
 
@@ -334,7 +334,7 @@ void flow_take_bit(struct walk *walk)
 			run_block(walk, blocks_direct_target(&walk->blocks, walk->spot),
 				  BY_TAKEN_BIT);
 		else
-			run_block(walk, after_block(walk), BY_NOT_TAKEN_BIT);
+			run_block(walk, blocks_after(&walk->blocks, walk->spot), BY_NOT_TAKEN_BIT);
 	} else if (kind == INSTRUCTION_RETURN && !walk->setup.no_return_compression) {
 		walk->tnt <<= 1;
 		if (taken && returns->depth)
@@ -342,7 +342,11 @@ void flow_take_bit(struct walk *walk)
 		else
 			mismatch(walk);
 	} else if (read_deferred_tip(walk, &target)) {
-		run_block(walk, blocks_unresolved(&walk->blocks, target), BY_TIP);
+		run_block(walk, spot_unresolved(target), BY_TIP);
+	} else if (peek_packet(walk) == PTSYNTH_PACKET_OVF) {
+		/* The TIP was lost, and the gap that is coming will say so. */
+		walk_set_ip(walk, approach(walk));
+		walk->tnt = TNT_EMPTY;
 	} else {
 		mismatch(walk);
 	}
@@ -355,7 +359,7 @@ void flow_take_tip(struct walk *walk, uint64_t target)
 	if (last_instruction(walk)->kind == INSTRUCTION_CONDITIONAL)
 		mismatch(walk);
 	else
-		run_block(walk, blocks_unresolved(&walk->blocks, target), BY_TIP);
+		run_block(walk, spot_unresolved(target), BY_TIP);
 }
 
 void flow_leave(struct walk *walk, bool has_target, uint64_t target)
@@ -365,15 +369,16 @@ void flow_leave(struct walk *walk, bool has_target, uint64_t target)
 		return;
 
 	enum instruction_kind kind = last_instruction(walk)->kind;
-	uint64_t direct = spot_address(blocks_direct_target(&walk->blocks, walk->spot));
+	uint64_t direct =
+		spot_address(&walk->blocks, blocks_direct_target(&walk->blocks, walk->spot));
 	if (kind == INSTRUCTION_CONDITIONAL && has_target && target != direct &&
-	    target != spot_address(after_block(walk))) {
+	    target != spot_address(&walk->blocks, blocks_after(&walk->blocks, walk->spot))) {
 		mismatch(walk);
 		return;
 	}
 	if (!has_target && instruction_is_direct(kind) && is_exit(walk, goal, direct))
 		target = direct;
-	run_block(walk, blocks_unresolved(&walk->blocks, target), BY_TIP_PGD);
+	run_block(walk, spot_unresolved(target), BY_TIP_PGD);
 }
 
 bool flow_run_to(struct walk *walk, uint64_t ip)
@@ -390,10 +395,9 @@ bool flow_can_reach(struct walk *walk, uint64_t ip)
 	flow_settle(walk);
 	struct spot spot = walk->spot;
 	for (unsigned hops = 0; hops < 64 && blocks_resolve(&walk->blocks, &spot); hops++) {
-		if (ip - spot_address(spot) < spot.block->size)
+		if (ip - spot_address(&walk->blocks, spot) < block_of(&walk->blocks, spot)->size)
 			return true;
-		if (!instruction_needs_no_packet(
-			    block_details(&walk->blocks, spot.block)->last.kind))
+		if (!instruction_needs_no_packet(block_of(&walk->blocks, spot)->last.kind))
 			break;
 		spot = blocks_direct_target(&walk->blocks, spot);
 	}

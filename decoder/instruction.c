@@ -1,6 +1,6 @@
 #include "decoder/instruction.h"
 
-#include <Zydis/Zydis.h>
+#include "decoder/encoding.h"
 
 enum {
 	REGISTER_SP = 4,
@@ -8,7 +8,6 @@ enum {
 };
 
 #define REX2_PREFIX 0xd5
-#define FLAGS_IRET (FLAGS_RETURN | PTSYNTH_FLAG_INTERRUPT)
 
 static void set_branch(struct instruction *instruction, enum instruction_kind kind, unsigned flags)
 {
@@ -16,146 +15,148 @@ static void set_branch(struct instruction *instruction, enum instruction_kind ki
 	instruction->flags = flags;
 }
 
-/* Zydis's categories are wrong for XBEGIN, XEND, XABORT and UIRET, so go by mnemonic. */
-static unsigned far_flags(ZydisMnemonic mnemonic)
+static void set_direct(struct instruction *instruction, const struct encoding *encoding,
+		       enum instruction_kind kind, unsigned flags)
 {
-	switch (mnemonic) {
-	case ZYDIS_MNEMONIC_SYSCALL:
-	case ZYDIS_MNEMONIC_SYSENTER:
-		return FLAGS_CALL | PTSYNTH_FLAG_SYSCALL;
-	case ZYDIS_MNEMONIC_SYSRET:
-	case ZYDIS_MNEMONIC_SYSEXIT:
-		return FLAGS_RETURN | PTSYNTH_FLAG_SYSCALL;
-	case ZYDIS_MNEMONIC_INT:
-	case ZYDIS_MNEMONIC_INT1:
-	case ZYDIS_MNEMONIC_INT3:
-		return FLAGS_CALL | PTSYNTH_FLAG_INTERRUPT;
-	case ZYDIS_MNEMONIC_IRET:
-	case ZYDIS_MNEMONIC_IRETD:
-	case ZYDIS_MNEMONIC_IRETQ:
-	case ZYDIS_MNEMONIC_UIRET:
-		return FLAGS_IRET;
-	case ZYDIS_MNEMONIC_VMLAUNCH:
-	case ZYDIS_MNEMONIC_VMRESUME:
-		return FLAGS_CALL | PTSYNTH_FLAG_VM_ENTRY;
-	case ZYDIS_MNEMONIC_RSM:
-		return FLAGS_JUMP;
-	default:
-		return 0;
-	}
+	set_branch(instruction, kind, flags);
+	instruction->displacement = encoding->immediate;
+	instruction->wraps = encoding->short_operand;
 }
 
-static unsigned rm_register(const ZydisDecodedInstruction *decoded)
+static unsigned reg_field(const struct encoding *encoding)
 {
-	return decoded->raw.modrm.rm | decoded->raw.rex.B << 3;
+	return (encoding->modrm >> 3 & 7) | (encoding->rex & REX_R ? 8 : 0);
 }
 
-static void classify_branch(const ZydisDecodedInstruction *decoded, struct instruction *instruction)
+static unsigned rm_field(const struct encoding *encoding)
 {
-	bool direct = decoded->raw.imm[0].is_relative;
-	/* Of FF's forms, /2 and /4 are near; 9A and EA hold a far pointer. */
-	bool near = direct || (decoded->opcode == 0xff && !(decoded->raw.modrm.reg & 1));
-
-	if (decoded->mnemonic == ZYDIS_MNEMONIC_CALL)
-		set_branch(instruction,
-			   direct ? INSTRUCTION_CALL
-			   : near ? INSTRUCTION_INDIRECT_CALL
-				  : INSTRUCTION_FAR,
-			   FLAGS_CALL);
-	else if (decoded->mnemonic == ZYDIS_MNEMONIC_JMP)
-		set_branch(instruction,
-			   direct ? INSTRUCTION_JUMP
-			   : near ? INSTRUCTION_INDIRECT_JUMP
-				  : INSTRUCTION_FAR,
-			   FLAGS_JUMP);
-	else if (decoded->mnemonic == ZYDIS_MNEMONIC_RET)
-		set_branch(instruction, decoded->opcode & 8 ? INSTRUCTION_FAR : INSTRUCTION_RETURN,
-			   FLAGS_RETURN);
-	else if (direct && decoded->mnemonic != ZYDIS_MNEMONIC_XBEGIN)
-		set_branch(instruction, INSTRUCTION_CONDITIONAL, FLAGS_CONDITIONAL);
-	else if (far_flags(decoded->mnemonic))
-		set_branch(instruction, INSTRUCTION_FAR, far_flags(decoded->mnemonic));
-
-	if (direct) {
-		instruction->displacement = (int32_t)decoded->raw.imm[0].value.s;
-		instruction->wraps = decoded->operand_width == 16;
-	}
-	if (instruction->kind == INSTRUCTION_INDIRECT_JUMP && decoded->raw.modrm.mod == 3)
-		instruction->operand = (int8_t)rm_register(decoded);
+	return (encoding->modrm & 7) | (encoding->rex & REX_B ? 8 : 0);
 }
 
-static bool addresses_top_of_stack(const ZydisDecodedInstruction *decoded)
+/* The register that ModRM's r/m names; -1 for memory. */
+static int rm_register(const struct encoding *encoding)
 {
-	const ZydisDecodedInstructionRaw *raw = &decoded->raw;
-	return raw->modrm.mod != 3 && rm_register(decoded) == REGISTER_SP &&
-	       raw->sib.base == REGISTER_SP && raw->sib.index == REGISTER_SP && !raw->rex.X &&
-	       !raw->disp.value;
+	return encoding->modrm >= 0xc0 ? (int)rm_field(encoding) : -1;
 }
 
-/* From the opcode, because decoding the operands would cost more than all the rest. */
-static enum stack_use classify_stack_use(const ZydisDecodedInstruction *decoded, int8_t *popped)
+static bool addresses_top_of_stack(const struct encoding *encoding)
 {
-	unsigned reg = decoded->raw.modrm.reg | decoded->raw.rex.R << 3, rm = rm_register(decoded);
-	bool in_register = decoded->raw.modrm.mod == 3;
-	bool rm_is_sp = in_register && rm == REGISTER_SP;
+	return encoding->modrm < 0xc0 && rm_field(encoding) == REGISTER_SP &&
+	       (encoding->sib & 0x3f) == (REGISTER_SP << 3 | REGISTER_SP) &&
+	       !(encoding->rex & REX_X) && !encoding->displaced;
+}
 
-	switch (decoded->opcode) {
+static enum stack_use move_stack_use(const struct encoding *encoding, int to, int from)
+{
+	if (to == REGISTER_SP)
+		return from == REGISTER_BP ? STACK_LEAVE : STACK_LOAD_POINTER;
+	return to < 0 && addresses_top_of_stack(encoding) ? STACK_STORE_TOP : STACK_UNTOUCHED;
+}
+
+static enum stack_use stack_use_of(const struct encoding *encoding, int8_t *popped)
+{
+	int reg = (int)reg_field(encoding), rm = rm_register(encoding);
+	switch (encoding->opcode) {
+	case 0x50 ... 0x57:
+	case 0x68:
+	case 0x6a:
+		return STACK_PUSH;
 	case 0x58 ... 0x5f:
-		*popped = (int8_t)((decoded->opcode & 7) | decoded->raw.rex.B << 3);
+		*popped = (int8_t)((encoding->opcode & 7) | (encoding->rex & REX_B ? 8 : 0));
 		return *popped == REGISTER_SP ? STACK_LOAD_POINTER : STACK_POP;
 	case 0x8f:
 	case 0x9d:
 		return STACK_POP;
 	case 0x81:
 	case 0x83:
-		return rm_is_sp ? STACK_ADJUST : STACK_UNTOUCHED;
+		return rm == REGISTER_SP ? STACK_ADJUST : STACK_UNTOUCHED;
 	case 0x87:
-		return rm_is_sp || reg == REGISTER_SP ? STACK_LOAD_POINTER : STACK_UNTOUCHED;
+		return rm == REGISTER_SP || reg == REGISTER_SP ? STACK_LOAD_POINTER
+							       : STACK_UNTOUCHED;
 	case 0x89:
-		if (rm_is_sp)
-			return reg == REGISTER_BP ? STACK_LEAVE : STACK_LOAD_POINTER;
-		return addresses_top_of_stack(decoded) ? STACK_STORE_TOP : STACK_UNTOUCHED;
+		return move_stack_use(encoding, rm, reg);
 	case 0x8b:
-		if (reg != REGISTER_SP)
-			return STACK_UNTOUCHED;
-		return in_register && rm == REGISTER_BP ? STACK_LEAVE : STACK_LOAD_POINTER;
+		return move_stack_use(encoding, reg, rm);
 	case 0x8d:
 		if (reg != REGISTER_SP)
 			return STACK_UNTOUCHED;
-		return rm == REGISTER_BP ? STACK_LEAVE : STACK_ADJUST;
+		return rm_field(encoding) == REGISTER_BP ? STACK_LEAVE : STACK_ADJUST;
 	case 0x94:
-		return decoded->raw.rex.B ? STACK_UNTOUCHED : STACK_LOAD_POINTER;
+		return encoding->rex & REX_B ? STACK_UNTOUCHED : STACK_LOAD_POINTER;
 	case 0xc7:
-		return addresses_top_of_stack(decoded) ? STACK_STORE_TOP : STACK_UNTOUCHED;
+		return move_stack_use(encoding, rm, -1);
 	case 0xc9:
 		return STACK_LEAVE;
 	default:
-		return decoded->mnemonic == ZYDIS_MNEMONIC_PUSH ? STACK_PUSH : STACK_UNTOUCHED;
+		return STACK_UNTOUCHED;
 	}
 }
 
-static bool decode_by_zydis(const uint8_t *bytes, size_t size, unsigned width,
-			    struct instruction *instruction)
+/* FF is several instructions, by its ModRM: /2 and /4 are near, /3 and /5 far. */
+static void classify_ff(const struct encoding *encoding, struct instruction *instruction)
 {
-	ZydisDecoder decoder;
-	if (width == 64)
-		ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-	else if (width == 32)
-		ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LEGACY_32, ZYDIS_STACK_WIDTH_32);
-	else
-		ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LEGACY_16, ZYDIS_STACK_WIDTH_16);
-	ZydisDecoderEnableMode(&decoder, ZYDIS_DECODER_MODE_MINIMAL, ZYAN_TRUE);
+	unsigned form = reg_field(encoding) & 7;
+	if (form == 2) {
+		set_branch(instruction, INSTRUCTION_INDIRECT_CALL, FLAGS_CALL);
+	} else if (form == 4) {
+		set_branch(instruction, INSTRUCTION_INDIRECT_JUMP, FLAGS_JUMP);
+		instruction->operand = (int8_t)rm_register(encoding);
+	} else if (form == 3 || form == 5) {
+		set_branch(instruction, INSTRUCTION_FAR, form == 3 ? FLAGS_CALL : FLAGS_JUMP);
+	} else if (form == 6) {
+		instruction->stack_use = STACK_PUSH;
+	}
+}
 
-	ZydisDecodedInstruction decoded;
-	if (ZYAN_FAILED(ZydisDecoderDecodeInstruction(&decoder, NULL, bytes, size, &decoded)))
+static void classify(const struct encoding *encoding, struct instruction *instruction)
+{
+	instruction->length = encoding->length;
+	if (encoding->far_flags)
+		set_branch(instruction, INSTRUCTION_FAR, encoding->far_flags);
+	if (encoding->map == 1 && encoding->opcode >> 4 == 8)
+		set_direct(instruction, encoding, INSTRUCTION_CONDITIONAL, FLAGS_CONDITIONAL);
+	if (encoding->map)
+		return;
+
+	switch (encoding->opcode) {
+	case 0x70 ... 0x7f:
+	case 0xe0 ... 0xe3:
+		set_direct(instruction, encoding, INSTRUCTION_CONDITIONAL, FLAGS_CONDITIONAL);
+		break;
+	case 0xe8:
+		set_direct(instruction, encoding, INSTRUCTION_CALL, FLAGS_CALL);
+		break;
+	case 0xe9:
+	case 0xeb:
+		set_direct(instruction, encoding, INSTRUCTION_JUMP, FLAGS_JUMP);
+		break;
+	case 0xc2 ... 0xc3:
+		set_branch(instruction, INSTRUCTION_RETURN, FLAGS_RETURN);
+		break;
+	case 0xca ... 0xcb:
+		set_branch(instruction, INSTRUCTION_FAR, FLAGS_RETURN);
+		break;
+	case 0x9a:
+	case 0xea:
+		set_branch(instruction, INSTRUCTION_FAR,
+			   encoding->opcode == 0x9a ? FLAGS_CALL : FLAGS_JUMP);
+		break;
+	case 0xff:
+		classify_ff(encoding, instruction);
+		break;
+	default:
+		instruction->stack_use = stack_use_of(encoding, &instruction->operand);
+		break;
+	}
+}
+
+static bool decode_any(const uint8_t *bytes, size_t size, unsigned width,
+		       struct instruction *instruction)
+{
+	struct encoding encoding;
+	if (!encoding_parse_any(bytes, size, width, &encoding))
 		return false;
-	instruction->length = decoded.length;
-	if (decoded.encoding != ZYDIS_INSTRUCTION_ENCODING_LEGACY)
-		return true;
-	classify_branch(&decoded, instruction);
-	if (instruction->kind == INSTRUCTION_PLAIN &&
-	    decoded.opcode_map == ZYDIS_OPCODE_MAP_DEFAULT)
-		instruction->stack_use = classify_stack_use(&decoded, &instruction->operand);
+	classify(&encoding, instruction);
 	return true;
 }
 
@@ -191,7 +192,7 @@ static bool decode_rex2(const uint8_t *bytes, size_t size, struct instruction *i
 	memcpy(older, bytes, size);
 	older[at] = rex;
 	older[at + 1] = payload & 0x80 ? 0x0f : rex;
-	if (!decode_by_zydis(older, size, 64, instruction))
+	if (!decode_any(older, size, 64, instruction))
 		return false;
 	if (payload & 0x70) {
 		instruction->operand = -1;
@@ -205,6 +206,12 @@ bool instruction_decode(const uint8_t *bytes, size_t size, unsigned width,
 			struct instruction *instruction)
 {
 	*instruction = (struct instruction){ .operand = -1 };
+	struct encoding encoding;
+	if (likely(width == 64 && size >= MAX_INSTRUCTION_LENGTH &&
+		   encoding_parse_common(bytes, &encoding))) {
+		classify(&encoding, instruction);
+		return true;
+	}
 	size = MIN(size, MAX_INSTRUCTION_LENGTH);
 
 	/* ERETS and ERETU, which Zydis 4.0 does not know. */
@@ -213,6 +220,6 @@ bool instruction_decode(const uint8_t *bytes, size_t size, unsigned width,
 		set_branch(instruction, INSTRUCTION_FAR, FLAGS_IRET);
 		return true;
 	}
-	return decode_by_zydis(bytes, size, width, instruction) ||
+	return decode_any(bytes, size, width, instruction) ||
 	       (width == 64 && decode_rex2(bytes, size, instruction));
 }

@@ -34,6 +34,7 @@ void quick_take_ip(struct walk *walk, enum ptsynth_packet_type type, bool has_ip
 		events_release(walk, false);
 	} else if (type == PTSYNTH_PACKET_TIP_PGE) {
 		flow_begin(walk, ip, true);
+		quick_visit(walk, ip);
 	} else if (type == PTSYNTH_PACKET_FUP) {
 		take_fup(walk, ip);
 	} else if (state->async_flags) {

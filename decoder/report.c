@@ -50,7 +50,8 @@ static void report_calls(struct walk *walk)
 	report_range(walk, MOVE_CALLS, walk->trail->words.count,
 		     returns->depth - returns->reported);
 	for (; returns->reported < returns->depth; returns->reported++)
-		trail_add_word(walk->trail, spot_address(returns->sites[returns->reported]));
+		trail_add_word(walk->trail,
+			       spot_address(&walk->blocks, returns->sites[returns->reported]));
 }
 
 static void report_last_branches(struct walk *walk)

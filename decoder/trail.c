@@ -2,7 +2,7 @@
 
 #define FOR_EACH_ARRAY(action)                                                   \
 	action(steps) action(details) action(moves) action(scenes) action(words) \
-		action(last_branches) action(pebs) action(losses)
+		action(last_branches) action(pebs) action(losses) action(passages)
 
 bool scenes_equal(const struct scene *a, const struct scene *b)
 {

@@ -8,6 +8,7 @@
 
 #include "base/array.h"
 #include "decoder/branch.h"
+#include "decoder/path.h"
 #include "decoder/pebs.h"
 #include "recording/timeline.h"
 
@@ -26,6 +27,8 @@ enum {
 	STEP_RESUME = 30, /* the flow is known again, at `addr`, without a trace-begin branch */
 	STEP_BREAK =
 		29, /* the flow was followed up to `ip`; with IN_TX, a transaction begins there */
+	STEP_PATHS = 27, /* the passages up to index `ip` led to `addr`; `value` instructions came
+			    before */
 	STEP_RESTART = 28, /* see MOVE_RESTART */
 };
 
@@ -85,6 +88,17 @@ struct move {
 	};
 };
 
+/* A path that was taken. It ends where the next begins. */
+struct passage {
+	const struct path *path; /* lives until the walk is next started or restored */
+	uint64_t bias;
+};
+
+static inline uint64_t passage_start(const struct passage *passage)
+{
+	return (uint64_t)passage->path->start + passage->bias;
+}
+
 struct trail_loss {
 	uint32_t cause; /* enum ptsynth_gap_cause */
 	const struct object *object; /* whose code was missing, or NULL */
@@ -100,6 +114,7 @@ struct trail {
 	ARRAY(struct ptsynth_branch) last_branches;
 	ARRAY(struct pebs_record) pebs;
 	ARRAY(struct trail_loss) losses;
+	ARRAY(struct passage) passages;
 
 	uint64_t start, end; /* positions in the stream */
 	uint64_t start_ip, end_ip;

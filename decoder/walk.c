@@ -40,7 +40,10 @@ struct walk *walk_create(const struct recording *recording, struct images *image
 	walk->filters = address_filters_parse(recording->facts.address_filter);
 
 	bool exact = options->timed && walk->follows_code;
-	if (blocks_init(&walk->blocks, images, exact ? find_switch_address(recording, images) : 0))
+	if (blocks_init(&walk->blocks, images,
+			exact ? find_switch_address(recording, images) : 0) &&
+	    strides_init(&walk->strides, &walk->blocks, !walk->setup.no_return_compression,
+			 options->paths))
 		return walk;
 	walk_destroy(walk);
 	return NULL;
@@ -48,8 +51,10 @@ struct walk *walk_create(const struct recording *recording, struct images *image
 
 void walk_destroy(struct walk *walk)
 {
-	if (walk)
-		blocks_deinit(&walk->blocks);
+	if (!walk)
+		return;
+	blocks_deinit(&walk->blocks);
+	strides_deinit(&walk->strides);
 	free(walk);
 }
 
@@ -106,6 +111,7 @@ static void begin_stretch(struct walk *walk, bool restarted)
 
 static void reset(struct walk *walk, const struct stream *stream, uint64_t position)
 {
+	strides_tidy(&walk->strides);
 	walk->reader = reader_at(stream, position);
 	walk->tnt = TNT_EMPTY;
 	walk->instructions = walk->cycles = 0;
@@ -134,8 +140,7 @@ void walk_restore(struct walk *walk, const struct stream *stream, const struct c
 	walk->returns.depth = 0;
 	walk->returns.reported = from->reported_returns;
 	array_for_each(address, &from->returns)
-		walk->returns.sites[walk->returns.depth++] =
-			blocks_unresolved(&walk->blocks, *address);
+		walk->returns.sites[walk->returns.depth++] = spot_unresolved(*address);
 	array_for_each(branch, &from->last_branches)
 		walk->ring.entries[walk->ring.count++] = *branch;
 	array_for_each(record, &from->pebs)
@@ -152,7 +157,8 @@ bool walk_save(const struct walk *walk, struct checkpoint *to)
 	to->returns.count = to->last_branches.count = to->pebs.count = 0;
 	to->reported_returns = walk->returns.reported;
 	for (size_t i = 0; i < walk->returns.depth; i++)
-		saved &= array_push(&to->returns, spot_address(walk->returns.sites[i]));
+		saved &= array_push(&to->returns,
+				    spot_address(&walk->blocks, walk->returns.sites[i]));
 	uint64_t count = walk->ring.count;
 	for (uint64_t i = count - MIN(count, walk->reports.last_branches); i < count; i++)
 		saved &= array_push(&to->last_branches, walk->ring.entries[i % RING_SIZE]);
@@ -261,6 +267,7 @@ bool walk_run(struct walk *walk, const struct walk_reports *reports, uint64_t un
 	      size_t size_limit, struct trail *trail)
 {
 	walk->trail = trail;
+
 	walk->reports = *reports;
 	trail->start = walk->outage_start = reader_position(&walk->reader);
 	trail->start_ip = walk_ip(walk);

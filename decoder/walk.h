@@ -18,6 +18,7 @@ struct walk_options {
 	uint64_t period; /* between instruction steps; 0 for none */
 	bool period_in_ticks;
 	bool count_cycles;
+	bool paths; /* some walk will report branches, last branches or paths */
 	bool pebs_moves_time; /* later steps are no earlier than a PEBS record says that it is */
 	bool stop_at_records; /* hand over the stack before each of the file's records */
 };

@@ -15,6 +15,7 @@
 #include "decoder/blocks.h"
 #include "decoder/filter.h"
 #include "decoder/reader.h"
+#include "decoder/strides.h"
 #include "decoder/walk.h"
 
 #define RETURN_STACK_SIZE 1024
@@ -70,16 +71,17 @@ struct walk {
 	struct branch_ring ring;
 	struct pebs_record pebs;
 	struct blocks blocks;
+	struct strides strides;
 };
 
 static inline uint64_t walk_ip(const struct walk *walk)
 {
-	return spot_address(walk->spot);
+	return spot_address(&walk->blocks, walk->spot);
 }
 
 static inline void walk_set_ip(struct walk *walk, uint64_t ip)
 {
-	walk->spot = blocks_unresolved(&walk->blocks, ip);
+	walk->spot = spot_unresolved(ip);
 }
 
 /* packets.c */

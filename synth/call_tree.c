@@ -18,6 +18,7 @@ void call_tree_init(struct call_tree *tree, struct images *images, bool by_run)
 void call_tree_deinit(struct call_tree *tree)
 {
 	array_deinit(&tree->sites);
+	array_deinit(&tree->shares);
 	table_deinit(&tree->runs);
 	table_deinit(&tree->functions);
 }
@@ -83,8 +84,12 @@ static uint64_t function_site(struct call_tree *tree, uint64_t address)
 
 static void count_site(struct call_tree *tree, uint64_t site, uint64_t count)
 {
-	if (likely(site))
-		tree->nodes[find_child(tree, site - 1, true)].count += count;
+	if (unlikely(!site))
+		return;
+	uint32_t leaf = find_child(tree, site - 1, true);
+	tree->nodes[leaf].count += count;
+	if (tree->learning.passage.path)
+		tree->failed |= !array_push(&tree->shares, (struct tree_share){ leaf, count });
 }
 
 /* Gives the first function its instructions, and the last one the rest. */
@@ -130,6 +135,48 @@ void call_tree_count(struct call_tree *tree, uint64_t start, uint64_t ip, unsign
 		count_crossing(tree, start, run->value & ~CROSSES, count);
 	else
 		count_site(tree, run->value, count);
+}
+
+static void settle(struct call_tree *tree, const struct tree_repeat *repeat)
+{
+	for (uint32_t i = 0; i < repeat->share_count; i++) {
+		struct tree_share share = tree->shares.items[repeat->first_share + i];
+		tree->nodes[share.leaf].count += (uint64_t)share.count * repeat->times;
+	}
+}
+
+void call_tree_begin_learning(struct call_tree *tree, struct passage passage)
+{
+	tree->learning = (struct tree_repeat){ passage, .from = tree->current,
+					       .first_share = tree->shares.count };
+}
+
+void call_tree_end_learning(struct call_tree *tree)
+{
+	struct tree_repeat *learned = &tree->learning;
+	if (!learned->passage.path)
+		return;
+	struct tree_repeat *repeat =
+		call_tree_repeat_of(tree, learned->from, learned->passage.path);
+	if (repeat->passage.path)
+		settle(tree, repeat);
+	else
+		tree->used_repeats[tree->used_repeat_count++] = repeat - tree->repeats;
+	*repeat = *learned;
+	repeat->to = tree->current;
+	repeat->share_count = tree->shares.count - learned->first_share;
+	learned->passage.path = NULL;
+}
+
+static void forget_repeats(struct call_tree *tree)
+{
+	for (size_t i = 0; i < tree->used_repeat_count; i++) {
+		struct tree_repeat *repeat = &tree->repeats[tree->used_repeats[i]];
+		settle(tree, repeat);
+		repeat->passage.path = NULL;
+	}
+	tree->used_repeat_count = tree->shares.count = 0;
+	tree->learning.passage.path = NULL;
 }
 
 static void write_move(struct trail *out, struct tally_mark mark, enum move_kind kind,
@@ -190,6 +237,7 @@ static void write_tour(const struct call_tree *tree, struct tally_mark mark, str
 
 void call_tree_write(struct call_tree *tree, struct tally_mark mark, struct trail *out)
 {
+	forget_repeats(tree);
 	write_tour(tree, mark, out);
 
 	/* The calls that are still open lead from the root to the current node. */

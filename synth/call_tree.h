@@ -10,6 +10,8 @@
 
 #define MAX_TREE_NODES (1 << 15)
 #define TREE_CACHE_BITS 15
+#define TREE_REPEAT_BITS 15
+#define MAX_TREE_SHARES (1 << 17)
 
 /* The time and the scene of what a tally writes. */
 struct tally_mark {
@@ -31,6 +33,19 @@ struct tree_site {
 	uint8_t length;
 };
 
+/* What one passage added to a leaf. */
+struct tree_share {
+	uint16_t leaf, count;
+};
+
+/* A passage that was taken from a node, and how often it has been taken from there again. */
+struct tree_repeat {
+	struct passage passage;
+	uint16_t from, to;
+	uint32_t times;
+	uint32_t first_share, share_count;
+};
+
 struct call_tree {
 	struct images *images;
 	bool by_run;
@@ -42,6 +57,12 @@ struct call_tree {
 	uint32_t node_count, current;
 	/* Finds most nodes again. One that it misses is made twice, which changes no sum. */
 	uint16_t cache[1 << TREE_CACHE_BITS];
+
+	struct tree_repeat repeats[1 << TREE_REPEAT_BITS];
+	uint16_t used_repeats[1 << TREE_REPEAT_BITS];
+	size_t used_repeat_count;
+	struct tree_repeat learning; /* its path is NULL unless a passage is being counted */
+	ARRAY(struct tree_share) shares;
 
 	ARRAY(struct tree_site) sites;
 	struct table runs; /* to a site's index plus 1 */
@@ -74,8 +95,36 @@ static inline bool call_tree_return(struct call_tree *tree, uint64_t target)
 /* Else there is room for a run and a call. */
 static inline bool call_tree_is_full(const struct call_tree *tree)
 {
-	return tree->node_count > MAX_TREE_NODES - 4;
+	return tree->node_count > MAX_TREE_NODES - 8 || tree->shares.count > MAX_TREE_SHARES;
 }
+
+static inline struct tree_repeat *call_tree_repeat_of(struct call_tree *tree, uint32_t node,
+						      const struct path *path)
+{
+	size_t slot = node * 5 + ((uintptr_t)path * UINT64_C(0x9e3779b97f4a7c15) >> 40);
+	return &tree->repeats[slot % COUNT_OF(tree->repeats)];
+}
+
+/* Counts passages in one step each, and returns the first that the tree has yet to learn. */
+static inline const struct passage *
+call_tree_repeat(struct call_tree *tree, const struct passage *passage, const struct passage *end)
+{
+	uint32_t node = tree->current;
+	for (; passage < end; passage++) {
+		struct tree_repeat *repeat = call_tree_repeat_of(tree, node, passage->path);
+		if (unlikely(repeat->passage.path != passage->path ||
+			     repeat->passage.bias != passage->bias || repeat->from != node))
+			break;
+		repeat->times++;
+		node = repeat->to;
+	}
+	tree->current = node;
+	return passage;
+}
+
+/* Around the runs, calls and returns of a passage. */
+void call_tree_begin_learning(struct call_tree *tree, struct passage passage);
+void call_tree_end_learning(struct call_tree *tree);
 
 /* Writes the counts and the calls that have not returned, and empties the tree. */
 void call_tree_write(struct call_tree *tree, struct tally_mark mark, struct trail *out);

@@ -13,7 +13,9 @@
 #define CHAINED_TRAIL (256 * KIB)
 
 #define FIRST_JOB (32 * KIB)
-#define TALLY_JOB (256 * KIB)
+/* A tally repeats itself the less, the longer its job is. */
+#define LEAST_TALLY_JOB (256 * KIB)
+#define MOST_TALLY_JOB (2 * MIB)
 #define USUAL_PSB_PERIOD (16 * KIB)
 
 /* One stream's progress. */
@@ -84,7 +86,8 @@ static void choose_sizes(struct jobs *jobs)
 	size_t fair = jobs->totals.bytes / (12 * options->workers);
 	jobs->largest_job = MAX(128 * KIB, MIN(fair, MIB));
 	jobs->job_size = options->job_size ? options->job_size
-			 : options->tally  ? TALLY_JOB
+			 : options->tally  ? MAX(LEAST_TALLY_JOB,
+						 MIN(jobs->totals.bytes / 12, MOST_TALLY_JOB))
 			 : jobs->may_guess ? FIRST_JOB
 					   : jobs->largest_job;
 }

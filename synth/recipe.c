@@ -112,12 +112,15 @@ static void choose_reports(struct recipe *recipe)
 	recipe->keeps_stacks = reports->calls || reports->last_branches;
 	recipe->walk.stop_at_records =
 		options->recorded_callchains || options->recorded_last_branches || off_cpu;
+	recipe->walk.paths =
+		options->tally || reports->last_branches || options->kinds & KIND(PTSYNTH_BRANCH);
 	/* A tally is made from every branch, and writes the moves itself. */
 	if (options->tally)
 		*reports = (struct walk_reports){
 			.kinds = STEP_BIT(PTSYNTH_BRANCH) | STEP_BIT(PTSYNTH_GAP) |
 				 STEP_BIT(STEP_RESUME) | STEP_BIT(STEP_BREAK) |
-				 STEP_BIT(STEP_RESTART),
+				 STEP_BIT(STEP_RESTART) |
+				 (options->filter.time_count ? 0 : STEP_BIT(STEP_PATHS)),
 			.branch_flags = PTSYNTH_FLAG_BRANCH,
 		};
 }

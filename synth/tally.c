@@ -1,20 +1,11 @@
 #include "synth/tally.h"
 
-#include "synth/call_tree.h"
+#include "synth/edge_counts.h"
 
 /* The branches are read while they are still in the core's cache. */
 #define BRANCHES_SIZE ((size_t)1 << 16)
 #define COUNTS_SIZE ((size_t)1 << 22)
 #define MAX_SCENES BIT(15)
-
-#define EDGE_BITS 13
-
-struct edge {
-	uint64_t run_start, from, to;
-	uint32_t count;
-	uint16_t flags;
-	uint8_t length;
-};
 
 struct tallier {
 	const struct recipe *recipe;
@@ -26,9 +17,7 @@ struct tallier {
 	uint64_t counted; /* the instructions of `branches` before the run */
 
 	struct call_tree tree;
-	struct edge edges[1 << EDGE_BITS];
-	uint16_t used_edges[1 << EDGE_BITS];
-	size_t used_edge_count;
+	struct edge_counts edges;
 };
 
 struct tallier *tallier_create(const struct recipe *recipe)
@@ -36,6 +25,7 @@ struct tallier *tallier_create(const struct recipe *recipe)
 	struct tallier *tallier = calloc(1, sizeof(*tallier));
 	if (tallier) {
 		tallier->recipe = recipe;
+		tallier->edges.mark = &tallier->mark;
 		call_tree_init(&tallier->tree, recipe->images, recipe->options.tally == TALLY_RUNS);
 	}
 	return tallier;
@@ -50,47 +40,10 @@ void tallier_destroy(struct tallier *tallier)
 	free(tallier);
 }
 
-static void write_edge(struct tallier *tallier, const struct edge *edge)
-{
-	struct step step = {
-		.kind = PTSYNTH_BRANCH,
-		.time = tallier->mark.time,
-		.scene = tallier->mark.scene,
-		.ip = edge->from,
-		.addr = edge->to,
-		.flags = edge->flags,
-		.length = edge->length,
-	};
-	trail_add_step(tallier->out, step,
-		       &(struct step_detail){ .period = edge->count, .extra = edge->run_start });
-}
-
 static void write_counts(struct tallier *tallier)
 {
-	for (size_t i = 0; i < tallier->used_edge_count; i++) {
-		struct edge *edge = &tallier->edges[tallier->used_edges[i]];
-		write_edge(tallier, edge);
-		*edge = (struct edge){ 0 };
-	}
-	tallier->used_edge_count = 0;
+	edge_counts_write(&tallier->edges);
 	call_tree_write(&tallier->tree, tallier->mark, tallier->out);
-}
-
-static void count_edge(struct tallier *tallier, const struct step *step, uint64_t to,
-		       unsigned flags)
-{
-	uint64_t key = (tallier->run_start * 31 + step->ip) * 31 + to;
-	struct edge *edge = &tallier->edges[key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - EDGE_BITS)];
-	if (likely(edge->run_start == tallier->run_start && edge->from == step->ip &&
-		   edge->to == to && edge->flags == flags && edge->count - 1 < UINT32_MAX - 1)) {
-		edge->count++;
-		return;
-	}
-	if (edge->count)
-		write_edge(tallier, edge);
-	else
-		tallier->used_edges[tallier->used_edge_count++] = edge - tallier->edges;
-	*edge = (struct edge){ tallier->run_start, step->ip, to, 1, flags, step->length };
 }
 
 static void write_move(struct tallier *tallier, enum move_kind kind, const struct step *step)
@@ -154,7 +107,9 @@ static void take_edge(struct tallier *tallier, const struct step *step)
 	if (step->flags & PTSYNTH_FLAG_TRACE_BEGIN)
 		tallier->run_start = 0;
 	if ((is_branch || (step->ip && tallier->run_start)) && is_in_time(tallier, step->time))
-		count_edge(tallier, step, step->addr, is_branch ? step->flags : 0);
+		edge_counts_add(&tallier->edges,
+				(struct edge){ tallier->run_start, step->ip, step->addr, 1,
+					       is_branch ? step->flags : 0, step->length });
 	tallier->run_start = step->flags & PTSYNTH_FLAG_TRACE_END ? 0 : step->addr;
 }
 
@@ -188,7 +143,7 @@ static void take_move(struct tallier *tallier, const struct step *step)
 static void take_run(struct tallier *tallier, const struct step *step)
 {
 	unsigned flags = step->flags & ~FLAGS_OF_STATE;
-	uint64_t next = step->ip + step->length;
+
 	/* The jump that such a gap names has its own step. */
 	if (unlikely(step->kind == PTSYNTH_GAP) && is_waypoint(tallier, step)) {
 		tallier->mark.time = step->time;
@@ -200,8 +155,8 @@ static void take_run(struct tallier *tallier, const struct step *step)
 	bool kept = !step->trick && (flags | PTSYNTH_FLAG_CONDITIONAL) == FLAGS_CONDITIONAL;
 	if (flags == FLAGS_CALL) {
 		kept = true;
-		if (step->addr != next)
-			call_tree_call(&tallier->tree, next);
+		if (step->trick != TRICK_FETCHED_IP)
+			call_tree_call(&tallier->tree, step->ip + step->length);
 	} else if (flags == FLAGS_RETURN && !step->trick) {
 		kept = call_tree_return(&tallier->tree, step->addr);
 	}
@@ -214,20 +169,81 @@ static void take_run(struct tallier *tallier, const struct step *step)
 	}
 }
 
+/* Ends the run in hand before `address`, as if a branch led there. */
+static void split_run(struct tallier *tallier, uint64_t address, uint64_t instructions)
+{
+	count_run(tallier, &(struct step){ .ip = address,
+					   .instructions = instructions,
+					   .time = tallier->mark.time });
+	tallier->run_start = address;
+}
+
+/* Takes a passage branch by branch, so that the tree can repeat it from then on. */
+static void learn_passage(struct tallier *tallier, const struct passage *passage, uint64_t next,
+			  unsigned flags)
+{
+	const struct path *path = passage->path;
+	if (call_tree_is_full(&tallier->tree))
+		write_counts(tallier);
+	call_tree_begin_learning(&tallier->tree, *passage);
+	tallier->run_start = passage_start(passage);
+	tallier->counted = 0;
+	for (unsigned i = 0; i < path->count; i++) {
+		const struct path_branch *branch = &path->branches[i];
+		bool open = path->open && i + 1 == path->count;
+		take_run(tallier,
+			 &(struct step){
+				 .kind = PTSYNTH_BRANCH,
+				 .time = tallier->mark.time,
+				 .ip = (uint64_t)branch->from + passage->bias,
+				 .addr = open ? next : (uint64_t)branch->to + passage->bias,
+				 .instructions = branch->instructions,
+				 .flags = branch->flags | flags,
+				 .length = branch->length,
+			 });
+	}
+	split_run(tallier, (uint64_t)path->end + passage->bias, path->instructions);
+	call_tree_end_learning(&tallier->tree);
+}
+
+static void take_passages(struct tallier *tallier, const struct passage *passage,
+			  const struct step *step)
+{
+	const struct passage *end = tallier->branches.passages.items + step->ip;
+	tallier->mark.time = step->time;
+	if (tallier->recipe->options.tally == TALLY_EDGES) {
+		tallier->run_start = edge_counts_add_passages(
+			&tallier->edges, tallier->run_start, passage, end, step->addr, step->flags);
+		return;
+	}
+	split_run(tallier, passage_start(passage),
+		  tallier->branches.details.items[step->detail].value);
+	for (; (passage = call_tree_repeat(&tallier->tree, passage, end)) < end; passage++)
+		learn_passage(tallier, passage,
+			      passage + 1 < end ? passage_start(passage + 1) : step->addr,
+			      step->flags);
+	tallier->run_start = step->addr;
+	tallier->counted = step->instructions;
+}
+
 static void take_branches(struct tallier *tallier)
 {
 	const struct trail *branches = &tallier->branches;
 	bool edges = tallier->recipe->options.tally == TALLY_EDGES;
-	size_t scene = SIZE_MAX;
+	size_t scene = SIZE_MAX, passages = 0;
 	array_for_each(step, &branches->steps) {
 		if (unlikely(step->scene != scene)) {
 			scene = step->scene;
 			enter_scene(tallier, &branches->scenes.items[scene]);
 		}
-		if (edges)
+		if (step->kind == STEP_PATHS) {
+			take_passages(tallier, branches->passages.items + passages, step);
+			passages = step->ip;
+		} else if (edges) {
 			take_edge(tallier, step);
-		else
+		} else {
 			take_run(tallier, step);
+		}
 	}
 }
 
@@ -247,6 +263,8 @@ bool tally_run(struct tallier *tallier, struct walk *walk, uint64_t until, struc
 	const struct recipe *recipe = tallier->recipe;
 	bool edges = recipe->options.tally == TALLY_EDGES;
 	struct trail *out = tallier->out = &chunk->trail, *branches = &tallier->branches;
+
+	tallier->edges.out = out;
 
 	for (bool first = true;
 	     first || (out->end < until && trail_size(out) < COUNTS_SIZE &&

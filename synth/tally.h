@@ -1,7 +1,7 @@
 /*
  * Adds up a job's branches into exact counts, in place of a sample for each instruction.
  *
- * Edges are counted in a small cache, and one that is pushed out of it is written as it stands.
+ * The walk hands over whole passages, and a passage that comes again is counted in one step.
  * Instructions are counted in a tree of the calls since the last thing that the thread's stack must
  * see; the tree is then written as the calls, samples and returns that a tour of it would make.
  */

@@ -1,0 +1,197 @@
+#include "decoder/encoding.h"
+
+#include <Zydis/Zydis.h>
+
+/* What follows an opcode. 0 leaves the instruction to Zydis. */
+enum {
+	IMMEDIATE_SIZE = 7, /* in bytes; 4 shrinks with a 66 prefix */
+	BARE = 1 << 3,
+	MODRM = 1 << 4,
+	CHECKED = 1 << 5, /* only some ModRM bytes are valid, or they decide on an immediate */
+	WIDE = 1 << 6, /* REX.W makes the immediate 8 bytes */
+	REPEATABLE = 1 << 7, /* is as valid after F2 and F3 */
+	I8 = BARE | 1,
+	I32 = BARE | 4,
+};
+
+#define ARITHMETIC(first) [(first)...(first) + 3] = MODRM, [(first) + 4] = I8, [(first) + 5] = I32
+
+static const uint8_t forms[2][256] = {
+	{
+		ARITHMETIC(0x00),
+		ARITHMETIC(0x08),
+		ARITHMETIC(0x10),
+		ARITHMETIC(0x18),
+		ARITHMETIC(0x20),
+		ARITHMETIC(0x28),
+		ARITHMETIC(0x30),
+		ARITHMETIC(0x38),
+		[0x50 ... 0x5f] = BARE,
+		[0x63] = MODRM,
+		[0x68] = I32,
+		[0x69] = MODRM | 4,
+		[0x6a] = I8,
+		[0x6b] = MODRM | 1,
+		[0x70 ... 0x7f] = I8,
+		[0x80] = MODRM | 1,
+		[0x81] = MODRM | 4,
+		[0x83] = MODRM | 1,
+		[0x84 ... 0x8b] = MODRM,
+		[0x8d] = MODRM | CHECKED,
+		[0x90 ... 0x99] = BARE,
+		[0xa8] = I8,
+		[0xa9] = I32,
+		[0xb0 ... 0xb7] = I8,
+		[0xb8 ... 0xbf] = I32 | WIDE,
+		[0xc0 ... 0xc1] = MODRM | 1,
+		[0xc3] = BARE,
+		[0xc6] = MODRM | CHECKED | 1,
+		[0xc7] = MODRM | CHECKED | 4,
+		[0xc9] = BARE,
+		[0xd0 ... 0xd3] = MODRM,
+		[0xe8 ... 0xe9] = I32,
+		[0xeb] = I8,
+		[0xf6] = MODRM | CHECKED | 1,
+		[0xf7] = MODRM | CHECKED | 4,
+		[0xff] = MODRM | CHECKED,
+	},
+	{
+		[0x10 ... 0x11] = MODRM | REPEATABLE,
+		[0x1e ... 0x1f] = MODRM | REPEATABLE,
+		[0x28 ... 0x29] = MODRM,
+		[0x40 ... 0x4f] = MODRM,
+		[0x6e ... 0x6f] = MODRM,
+		[0x80 ... 0x8f] = I32,
+		[0x90 ... 0x9f] = MODRM,
+		[0xa3] = MODRM,
+		[0xaf] = MODRM,
+		[0xb6 ... 0xb7] = MODRM,
+		[0xbe ... 0xbf] = MODRM,
+		[0xef] = MODRM,
+	},
+};
+
+/* For the CHECKED opcodes. Takes the immediate out of `form` where there is none. */
+static bool check_modrm(const struct encoding *encoding, unsigned *form)
+{
+	unsigned reg = encoding->modrm >> 3 & 7;
+	if (encoding->opcode == 0x8d)
+		return encoding->modrm < 0xc0;
+	if (encoding->opcode == 0xff)
+		return reg < 2 || !(reg & 1);
+	if (encoding->opcode < 0xf6)
+		return reg == 0;
+	if (reg > 1)
+		*form &= ~IMMEDIATE_SIZE;
+	return true;
+}
+
+/* Returns where the operand ends. */
+static const uint8_t *parse_operand(const uint8_t *at, struct encoding *encoding)
+{
+	unsigned mod = encoding->modrm >> 6, base = encoding->modrm & 7;
+	if (mod == 3)
+		return at;
+	if (base == 4) {
+		encoding->sib = *at++;
+		base = encoding->sib & 7;
+	}
+	unsigned size = mod == 1 ? 1 : mod == 2 || base == 5 ? 4 : 0;
+	encoding->displaced = size == 1 ? *at : size && load_u32(at);
+	return at + size;
+}
+
+bool encoding_parse_common(const uint8_t *bytes, struct encoding *encoding)
+{
+	const uint8_t *at = bytes;
+	bool sized = *at == 0x66, repeated = (*at | 1) == 0xf3;
+	at += sized || repeated || *at == 0x64;
+	*encoding = (struct encoding){ .rex = (*at & 0xf0) == 0x40 ? *at : 0 };
+	at += encoding->rex != 0;
+	encoding->map = *at == 0x0f;
+	at += encoding->map;
+	encoding->opcode = *at++;
+
+	unsigned form = forms[encoding->map][encoding->opcode];
+	/* What a 66 prefix does to a near branch differs between makers. */
+	if (!form || (repeated && !(form & REPEATABLE)) || (sized && !(form & MODRM)))
+		return false;
+	if (form & MODRM) {
+		encoding->modrm = *at++;
+		if (form & CHECKED && !check_modrm(encoding, &form))
+			return false;
+		at = parse_operand(at, encoding);
+	}
+
+	unsigned size = form & IMMEDIATE_SIZE;
+	if (form & BARE)
+		encoding->immediate = size == 1 ? (int8_t)*at : (int32_t)load_u32(at);
+	if (encoding->rex & REX_W)
+		size = form & WIDE ? 8 : size;
+	else if (sized && size == 4)
+		size = 2;
+	encoding->length = at + size - bytes;
+	return true;
+}
+
+/* Zydis's categories are wrong for XBEGIN, XEND, XABORT and UIRET, so go by mnemonic. */
+static unsigned far_flags(ZydisMnemonic mnemonic)
+{
+	switch (mnemonic) {
+	case ZYDIS_MNEMONIC_SYSCALL:
+	case ZYDIS_MNEMONIC_SYSENTER:
+		return FLAGS_CALL | PTSYNTH_FLAG_SYSCALL;
+	case ZYDIS_MNEMONIC_SYSRET:
+	case ZYDIS_MNEMONIC_SYSEXIT:
+		return FLAGS_RETURN | PTSYNTH_FLAG_SYSCALL;
+	case ZYDIS_MNEMONIC_INT:
+	case ZYDIS_MNEMONIC_INT1:
+	case ZYDIS_MNEMONIC_INT3:
+		return FLAGS_CALL | PTSYNTH_FLAG_INTERRUPT;
+	case ZYDIS_MNEMONIC_IRET:
+	case ZYDIS_MNEMONIC_IRETD:
+	case ZYDIS_MNEMONIC_IRETQ:
+	case ZYDIS_MNEMONIC_UIRET:
+		return FLAGS_IRET;
+	case ZYDIS_MNEMONIC_VMLAUNCH:
+	case ZYDIS_MNEMONIC_VMRESUME:
+		return FLAGS_CALL | PTSYNTH_FLAG_VM_ENTRY;
+	case ZYDIS_MNEMONIC_RSM:
+		return FLAGS_JUMP;
+	default:
+		return 0;
+	}
+}
+
+bool encoding_parse_any(const uint8_t *bytes, size_t size, unsigned width,
+			struct encoding *encoding)
+{
+	ZydisDecoder decoder;
+	if (width == 64)
+		ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+	else if (width == 32)
+		ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LEGACY_32, ZYDIS_STACK_WIDTH_32);
+	else
+		ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LEGACY_16, ZYDIS_STACK_WIDTH_16);
+	ZydisDecoderEnableMode(&decoder, ZYDIS_DECODER_MODE_MINIMAL, ZYAN_TRUE);
+
+	ZydisDecodedInstruction decoded;
+	if (ZYAN_FAILED(ZydisDecoderDecodeInstruction(&decoder, NULL, bytes, size, &decoded)))
+		return false;
+	const ZydisDecodedInstructionRaw *raw = &decoded.raw;
+	bool legacy = decoded.encoding == ZYDIS_INSTRUCTION_ENCODING_LEGACY;
+	*encoding = (struct encoding){
+		.immediate = (int32_t)raw->imm[0].value.s,
+		.length = decoded.length,
+		.map = legacy ? decoded.opcode_map : UINT8_MAX,
+		.opcode = decoded.opcode,
+		.rex = legacy ? raw->rex.W << 3 | raw->rex.R << 2 | raw->rex.X << 1 | raw->rex.B
+			      : 0,
+		.modrm = raw->modrm.mod << 6 | raw->modrm.reg << 3 | raw->modrm.rm,
+		.sib = raw->sib.scale << 6 | raw->sib.index << 3 | raw->sib.base,
+		.displaced = raw->disp.value,
+		.short_operand = decoded.operand_width == 16,
+		.far_flags = far_flags(decoded.mnemonic),
+	};
+	return true;
+}

@@ -1,0 +1,210 @@
+#include "decoder/strides.h"
+
+#include <sys/mman.h>
+
+#define CACHE_LINE 64
+#define CACHE_SIZE (sizeof(struct stride) << STRIDE_BITS)
+#define MAX_PATH_MEMORY ((size_t)16 << 20)
+
+_Static_assert(2 * sizeof(struct stride) == CACHE_LINE, "a pair of strides is one cache line");
+
+bool strides_init(struct strides *strides, struct blocks *blocks, bool compresses_returns,
+		  bool keeps_paths)
+{
+	strides->blocks = blocks;
+	strides->compresses_returns = compresses_returns;
+	strides->keeps_paths = keeps_paths;
+	/* It is one huge page if the kernel will give one, which spares both faults and the TLB. */
+	strides->cache = aligned_alloc(CACHE_SIZE, CACHE_SIZE);
+	if (!strides->cache)
+		return false;
+	madvise(strides->cache, CACHE_SIZE, MADV_HUGEPAGE);
+	memset(strides->cache, 0, CACHE_SIZE);
+	return true;
+}
+
+void strides_deinit(struct strides *strides)
+{
+	free(strides->cache);
+	array_deinit(&strides->paths);
+	arena_deinit(&strides->arena);
+}
+
+void strides_tidy(struct strides *strides)
+{
+	if (strides->arena.size <= MAX_PATH_MEMORY)
+		return;
+	memset(strides->cache, 0, CACHE_SIZE);
+	arena_deinit(&strides->arena);
+	strides->paths.count = 0;
+}
+
+/* A stride in the making. */
+struct draft {
+	struct stride stride;
+	int64_t end; /* the offset after its last instruction */
+};
+
+struct planner {
+	struct strides *strides;
+	uint64_t bias;
+	unsigned input;
+	struct draft draft;
+	struct path_branch branches[MAX_STRIDE_BLOCKS];
+};
+
+static const struct block *ordinary_block(struct planner *planner, uint32_t number)
+{
+	struct blocks *blocks = planner->strides->blocks;
+	struct spot spot = { number, planner->bias };
+	if (block_of(blocks, spot)->state == BLOCK_UNDECODED)
+		blocks_decode(blocks, spot);
+	return block_of(blocks, spot)->state == BLOCK_ORDINARY ? block_of(blocks, spot) : NULL;
+}
+
+/* The bit below the marker, which then becomes the marker. */
+static bool take_bit(struct stride *stride)
+{
+	unsigned marker = BIT(31 - __builtin_clz(stride->bits_left)), next = marker >> 1;
+	bool taken = stride->bits_left & next;
+	stride->bits_left = next > 2 ? (stride->bits_left ^ marker) | next : 0;
+	stride->takes_input = true;
+	return taken;
+}
+
+static ALWAYS_INLINE void pass(struct planner *planner, const struct block *block, uint32_t to,
+			       bool taken)
+{
+	struct stride *stride = &planner->draft.stride;
+	stride->to = to;
+	stride->instructions += block->instructions;
+	planner->draft.end = block->offset + block->size;
+	if (taken)
+		planner->branches[stride->branch_count++] = (struct path_branch){
+			.from = planner->draft.end - block->last.length,
+			.to = planner->strides->blocks->all.items[to].offset,
+			.instructions = stride->instructions,
+			.flags = block->last.flags,
+			.length = block->last.length,
+			.timed = stride->takes_input,
+		};
+}
+
+/* Adds a block to the draft. False if the input does not simply say where it goes. */
+static bool add_block(struct planner *planner, const struct block *block)
+{
+	struct stride *stride = &planner->draft.stride;
+	enum instruction_kind kind = block->last.kind;
+	if (kind == INSTRUCTION_CALL || kind == INSTRUCTION_INDIRECT_CALL)
+		stride->calls[stride->call_count++] = block->after;
+
+	if (instruction_needs_no_packet(kind)) {
+		pass(planner, block, block->target, kind != INSTRUCTION_PLAIN);
+	} else if (kind == INSTRUCTION_CONDITIONAL) {
+		if (!stride->bits_left)
+			return false;
+		bool taken = take_bit(stride);
+		pass(planner, block, taken ? block->target : block->after, taken);
+	} else if (kind == INSTRUCTION_RETURN && stride->bits_left &&
+		   planner->strides->compresses_returns) {
+		if (!take_bit(stride))
+			return false;
+		stride->end = stride->call_count ? END_AT_BLOCK : END_RETURN_BY_BIT;
+		pass(planner, block,
+		     stride->call_count ? stride->calls[--stride->call_count] : ANYWHERE, true);
+	} else {
+		/* With bits left, this TIP was deferred: the CPU let the TNT fill up first. */
+		if (!(planner->input & INPUT_TIP))
+			return false;
+		stride->takes_input = true;
+		stride->end = kind == INSTRUCTION_RETURN ? END_RETURN_BY_TIP : END_BY_TIP;
+		pass(planner, block, ANYWHERE, true);
+	}
+	return true;
+}
+
+/* An endless loop is for the careful walk to find, from where it begins. */
+static bool leads_to_input(struct planner *planner, uint32_t number)
+{
+	const struct block *block;
+	for (unsigned i = 0; i < MAX_STRIDE_BLOCKS && (block = ordinary_block(planner, number));
+	     i++) {
+		if (!instruction_needs_no_packet(block->last.kind))
+			return true;
+		number = block->target;
+	}
+	return false;
+}
+
+/* The code after the last thing that the input says is left out: an interrupt may come first. */
+static struct draft plan(struct planner *planner)
+{
+	struct stride *stride = &planner->draft.stride;
+	struct draft kept = { .stride.end = END_NOWHERE };
+	bool reaches_tip = planner->input & INPUT_TIP && !(planner->input & INPUT_MORE_BITS);
+
+	for (unsigned i = 0; i < MAX_STRIDE_BLOCKS && stride->end == END_AT_BLOCK &&
+			     (stride->bits_left || reaches_tip);
+	     i++) {
+		const struct block *block = ordinary_block(planner, stride->to);
+		if (!block)
+			break;
+		enum instruction_kind kind = block->last.kind;
+		if (stride->call_count == STRIDE_CALLS &&
+		    (kind == INSTRUCTION_CALL || kind == INSTRUCTION_INDIRECT_CALL))
+			return leads_to_input(planner, stride->to) ? planner->draft : kept;
+		if (!add_block(planner, block))
+			break;
+		if (!instruction_needs_no_packet(kind))
+			kept = planner->draft;
+	}
+	return kept;
+}
+
+static bool keep_path(struct planner *planner, struct draft *draft, int64_t start)
+{
+	struct strides *strides = planner->strides;
+	size_t size = draft->stride.branch_count * sizeof(struct path_branch);
+	struct path *path = arena_allocate(&strides->arena, sizeof(*path) + size);
+	if (!path || !array_push(&strides->paths, path))
+		return false;
+	*path = (struct path){
+		.start = start,
+		.end = draft->end,
+		.last_target = size ? planner->branches[draft->stride.branch_count - 1].to : 0,
+		.instructions = draft->stride.instructions,
+		.count = draft->stride.branch_count,
+		.open = draft->stride.end != END_AT_BLOCK,
+	};
+	memcpy(path->branches, planner->branches, size);
+	draft->stride.path = strides->paths.count - 1;
+	return true;
+}
+
+void strides_fetch(struct strides *strides, struct stride *slot, struct spot spot, unsigned input)
+{
+	/* What is pushed out of a slot gets a second chance in the other of its pair. */
+	struct stride *other = &strides->cache[(slot - strides->cache) ^ 1], found = *other;
+	uint64_t key = stride_key(spot.block, input);
+	if (slot->key || found.key == key)
+		*other = *slot;
+	if (found.key == key) {
+		*slot = found;
+		return;
+	}
+
+	struct planner planner;
+	planner.strides = strides;
+	planner.bias = spot.bias;
+	planner.input = input;
+	planner.draft =
+		(struct draft){ .stride = { .to = spot.block, .bits_left = input & INPUT_BITS } };
+	struct draft draft = plan(&planner);
+	if (strides->keeps_paths && draft.stride.end != END_NOWHERE &&
+	    !keep_path(&planner, &draft, block_of(strides->blocks, spot)->offset)) {
+		strides->blocks->failed = true;
+		draft.stride.end = END_NOWHERE;
+	}
+	*slot = draft.stride;
+	slot->key = key;
+}

@@ -1,0 +1,84 @@
+/*
+ * A stride is all that one short TNT, and the TIP after it, do from one block on: where they lead,
+ * how many instructions that takes, and which calls stay open. Programs repeat themselves, so it is
+ * worked out once and then taken in a single step, which spares the CPU a chain of loads and a
+ * mispredicted branch for each block.
+ *
+ * A stride depends on nothing but the code, so it stops at a return to an older call, and after a
+ * TIP.
+ */
+#pragma once
+
+#include "base/arena.h"
+#include "decoder/blocks.h"
+#include "decoder/path.h"
+
+#define STRIDE_BITS 16
+#define STRIDE_CALLS 2
+#define MAX_STRIDE_BLOCKS 32
+
+/*
+ * What a stride may use. Bits 7:1 are as in a short TNT packet, or 0 if no TNT bit is pending.
+ */
+enum {
+	INPUT_TIP = 1 << 0, /* the next packet is a TIP */
+	INPUT_BITS = 0xfe,
+	INPUT_MORE_BITS = 1 << 8, /* a long TNT has more */
+};
+
+enum stride_end {
+	END_AT_BLOCK,
+	END_BY_TIP,
+	END_RETURN_BY_BIT,
+	END_RETURN_BY_TIP,
+	END_NOWHERE, /* nothing can be done without more input or more care */
+};
+
+struct stride {
+	uint64_t key; /* the block and the input */
+	uint32_t to;
+	uint32_t calls[STRIDE_CALLS]; /* the blocks that they return to */
+	uint32_t path; /* index */
+	uint16_t instructions;
+	uint8_t call_count, branch_count;
+	uint8_t bits_left; /* as in the input */
+	uint8_t end; /* enum stride_end */
+	bool takes_input;
+};
+
+struct strides {
+	struct stride *cache; /* in pairs, which share a cache line */
+
+	struct blocks *blocks;
+	bool compresses_returns, keeps_paths;
+
+	ARRAY(const struct path *) paths;
+	struct arena arena;
+};
+
+/* `strides` is zeroed. False without memory. */
+bool strides_init(struct strides *strides, struct blocks *blocks, bool compresses_returns,
+		  bool keeps_paths);
+void strides_deinit(struct strides *strides);
+
+/* Forgets all strides if their paths take too much memory. */
+void strides_tidy(struct strides *strides);
+
+/* Puts the stride with this key into `slot`. */
+void strides_fetch(struct strides *strides, struct stride *slot, struct spot spot, unsigned input);
+
+static inline uint64_t stride_key(uint64_t block, unsigned input)
+{
+	return (block + 1) << 16 | input;
+}
+
+/* Valid until the next call. */
+static inline const struct stride *strides_find(struct strides *strides, struct stride *cache,
+						struct spot spot, unsigned input)
+{
+	/* The block comes from the last stride, so as little as possible is computed from it. */
+	struct stride *slot = &cache[(spot.block + (input * 0x9e3779b1U >> 16)) % BIT(STRIDE_BITS)];
+	if (unlikely(slot->key != stride_key(spot.block, input)))
+		strides_fetch(strides, slot, spot, input);
+	return slot;
+}

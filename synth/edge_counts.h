@@ -1,0 +1,45 @@
+/*
+ * Counts of taken branches, each with the run of code before it. Both of its tables are caches:
+ * what is pushed out of one is written as it stands, so an edge may be written more than once.
+ */
+#pragma once
+
+#include "synth/call_tree.h"
+
+#define EDGE_BITS 14
+#define EDGE_REPEAT_BITS 15
+
+struct edge {
+	uint64_t run_start, from, to;
+	uint32_t count;
+	uint16_t flags;
+	uint8_t length;
+};
+
+/* A passage that was entered from a run and left for an address, which is all its edges need. */
+struct edge_repeat {
+	struct passage passage;
+	uint64_t run_start, next_run;
+	uint32_t times;
+	uint16_t flags;
+};
+
+/* Zeroed, it is empty. Set `mark` and `out` before counting. */
+struct edge_counts {
+	const struct tally_mark *mark;
+	struct trail *out;
+
+	struct edge edges[1 << EDGE_BITS];
+	struct edge_repeat repeats[1 << EDGE_REPEAT_BITS];
+	uint16_t used_edges[1 << EDGE_BITS], used_repeats[1 << EDGE_REPEAT_BITS];
+	size_t used_edge_count, used_repeat_count;
+};
+
+void edge_counts_add(struct edge_counts *counts, struct edge edge);
+
+/* The passages led to `next`. Returns where the run began that they leave open. */
+uint64_t edge_counts_add_passages(struct edge_counts *counts, uint64_t run_start,
+				  const struct passage *passage, const struct passage *end,
+				  uint64_t next, unsigned flags);
+
+void edge_counts_write(struct edge_counts *counts);
