@@ -1,0 +1,38 @@
+"""`ptsynth verify`. That it agrees on every case of the corpus is tested there."""
+
+from support import BUILD, ROOT, TestCase, ptsynth, shared_trace
+
+
+def verify_case(name, **options):
+    folder = BUILD / "corpus" / name
+    return ptsynth("verify", folder / "perf.data", "--symfs", folder, **options)
+
+
+class Verify(TestCase):
+    def test_the_demo_agrees(self):
+        demo = ROOT / "testdata/demo"
+        report = ptsynth("verify", demo / "demo.data", "--symfs", demo).stdout
+        self.assertRegex(report, r"^ptsynth and libipt agree on \d{7} instructions.\n$")
+
+    def test_a_difference_comes_with_its_offset_and_packets(self):
+        report = verify_case("returns/rewritten-target", status=1).stdout
+        self.assertRegex(report, r"differ near offset 0x1[a-f] of stream 0, after 5 equal")
+        self.assertRegex(report, r"both: +0x100e\n +ptsynth: 0x1005, 2 bytes.*\n +libipt: +0x100c")
+        self.assertRegex(report, r"00000017 +TIP +0x100e")
+
+    def test_damage_that_only_one_decoder_sees_is_a_difference(self):
+        self.assertIn(
+            "libipt:  no error", verify_case("damage/not-an-instruction", status=1).stdout
+        )
+        self.assertIn("ptsynth: 0x1000", verify_case("instructions/rex2", status=1).stdout)
+
+    def test_instructions_after_a_gap_are_counted_as_not_compared(self):
+        self.assertIn("not compared: 2.", verify_case("returns/not-taken-bit").stdout)
+
+    def test_a_recording_without_control_flow_is_refused(self):
+        self.assertIn("branch=0", verify_case("pebs/basic", status=1).stderr)
+
+    def test_the_extra_recordings(self):
+        for name, count in ("ls", 911839), ("ls-pebs", 911839), ("threads", 3306827):
+            report = ptsynth("verify", *shared_trace(name)).stdout
+            self.assertEqual(report, f"ptsynth and libipt agree on {count} instructions.\n")
