@@ -219,7 +219,7 @@ static void take_sample(struct comparison *comparison, const struct ptsynth_samp
 static bool add_followers(struct comparison *comparison, const struct recording *recording,
 			  struct images *images)
 {
-	if (!array_reserve(&comparison->followers, recording->stream_count))
+	if (!array_reserve(&comparison->followers, MAX(recording->stream_count, 1)))
 		return false;
 	for (size_t i = 0; i < recording->stream_count; i++) {
 		struct follower *follower = &comparison->followers.items[i];

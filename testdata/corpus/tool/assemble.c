@@ -90,7 +90,7 @@ static void write_flat_file(struct test_case *test, struct image *image, unsigne
 static void read_labels(struct test_case *test, const struct image *image, unsigned line)
 {
 	CLEANUP(elf_file_close) struct elf_file file = elf_file_open("code.o");
-	GElf_Shdr header;
+	GElf_Shdr header = { 0 };
 	size_t text = elf_ndxscn(find_section(file.elf, SHT_PROGBITS, SHF_EXECINSTR, &header));
 	Elf_Data *symbols = elf_getdata(find_section(file.elf, SHT_SYMTAB, 0, &header), NULL);
 	GElf_Sym symbol;
