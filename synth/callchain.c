@@ -258,6 +258,8 @@ static void add_words(struct resolver *resolver, const struct ptsynth_sample *sa
 		      size_t skipped)
 {
 	const uint64_t *words = sample->callchain;
+	if (!words)
+		return;
 	size_t limit = resolver->options.max_stack ? resolver->options.max_stack : size;
 	if (resolver->options.caller_first) {
 		size_t count = 0;

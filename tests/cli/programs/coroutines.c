@@ -3,7 +3,8 @@
 
 #define KEEP __attribute__((noinline))
 #define COUNT 3
-#define ROUNDS 4
+#define ROUNDS 3
+#define TURN 300 /* so that the switches themselves are under 1% of the instructions */
 
 static volatile unsigned sink;
 static ucontext_t scheduler, contexts[COUNT];
@@ -18,7 +19,7 @@ static KEEP void work(int count)
 static KEEP void pass(ucontext_t *from, const ucontext_t *to)
 {
 	swapcontext(from, to);
-	work(10);
+	work(TURN);
 }
 
 static KEEP void descend(int self, int depth)
@@ -27,7 +28,7 @@ static KEEP void descend(int self, int depth)
 		descend(self, depth - 1);
 	else
 		pass(&contexts[self], &scheduler);
-	work(10);
+	work(TURN);
 }
 
 static KEEP void take_turns(int self)
@@ -43,7 +44,7 @@ static KEEP void play(int self)
 			pass(&contexts[1], &contexts[0]);
 		else
 			pass(&contexts[0], &contexts[1]);
-		work(10);
+		work(TURN);
 	}
 }
 
@@ -61,11 +62,11 @@ int main(void)
 		prepare(self, take_turns);
 	for (int turn = 0; turn < ROUNDS * COUNT; turn++) {
 		swapcontext(&scheduler, &contexts[turn % COUNT]);
-		work(10);
+		work(TURN);
 	}
 	prepare(0, play);
 	prepare(1, play);
 	swapcontext(&scheduler, &contexts[0]);
-	work(10);
+	work(TURN);
 	return 0;
 }

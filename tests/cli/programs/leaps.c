@@ -72,10 +72,10 @@ static KEEP void one_round(int round)
 {
 	if (!sigsetjmp(landing, 0))
 		jumper(round);
-	work(20);
+	work(200);
 	if (!sigsetjmp(landing, 1))
 		raise(SIGUSR2);
-	work(20);
+	work(200);
 	raise(round % 2 ? SIGUSR1 : SIGHUP);
 	next(round + 3);
 	with_array(round + 1);
