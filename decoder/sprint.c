@@ -189,7 +189,7 @@ static ALWAYS_INLINE bool take_other_packet(struct sprinter *s, enum keeping kee
 		clock_mtc(clock, &s->walk->setup, second);
 		s->at += 2;
 	} else if (opcode == OPCODE_PAD) {
-		s->after_cyc += s->at++ == s->after_cyc;
+		s->after_cyc = s->at++ == s->after_cyc ? s->at : NULL;
 		return true;
 	} else {
 		uint64_t marked = load_u64(s->at) >> 16;
