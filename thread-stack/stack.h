@@ -44,7 +44,11 @@ static inline bool frame_is_hidden(const struct stack_frame *frame)
 /* The innermost frame, or NULL if that is not known. */
 static inline struct stack_frame *stack_top(const struct stack *stack)
 {
-	return stack->frames.count > stack->stale ? array_last(&stack->frames) : NULL;
+	if (stack->frames.count <= stack->stale)
+		return NULL;
+	if (!stack->frames.items)
+		__builtin_unreachable(); /* spares callers a second test, and tells the analyzer */
+	return array_last(&stack->frames);
 }
 
 /* These are false without memory. */
