@@ -44,8 +44,10 @@ static ALWAYS_INLINE void print_head(struct printer *printer, const struct layou
 				     size_t event, const struct ptsynth_sample *sample,
 				     struct buffer *out)
 {
-	struct line_head *head = &printer->heads[event % COUNT_OF(printer->heads)];
-	if (unlikely(head->time != sample->time || !head_is_alike(head, layout, sample))) {
+	struct line_head *head =
+		&printer->heads[(event * 17 + (uint32_t)sample->cpu) % COUNT_OF(printer->heads)];
+	if (unlikely(sample->time - head->time >= head->time_span ||
+		     !head_is_alike(head, layout, sample))) {
 		head_update(head, printer, layout, sample);
 		if (!head->layout) {
 			out->failed = true;
@@ -53,7 +55,12 @@ static ALWAYS_INLINE void print_head(struct printer *printer, const struct layou
 		}
 	}
 	append_blocks(out, head->text.bytes, head->text.size);
-	if (layout->fields & FIELD_FLAGS)
+}
+
+static void print_flags(struct printer *printer, uint64_t fields,
+			const struct ptsynth_sample *sample, struct buffer *out)
+{
+	if (fields & FIELD_FLAGS)
 		memo_print(&printer->memo, sample->flags, format_flags, out);
 }
 
@@ -98,10 +105,11 @@ static void print_call_indent(struct printer *printer, const struct ptsynth_samp
 	column_mark(out, start, COLUMN_CALLINDENT);
 }
 
-static void print_branch(struct printer *printer, uint64_t fields,
-			 const struct ptsynth_sample *sample, struct buffer *out)
+static NO_INLINE void print_branch(struct printer *printer, uint64_t fields,
+				   const struct ptsynth_sample *sample, struct buffer *out)
 {
 	unsigned names = fields & (FIELD_SYM | FIELD_SYMOFF | FIELD_DSO);
+	print_flags(printer, fields, sample, out);
 	if (unlikely(fields & FIELD_CALLINDENT))
 		print_call_indent(printer, sample, fields, out);
 	if (fields & FIELD_IP)
@@ -117,6 +125,24 @@ static void print_branch(struct printer *printer, uint64_t fields,
 			print_code(printer, sample, fields, out);
 	}
 	buffer_char(out, '\n');
+}
+
+static ALWAYS_INLINE void recall_branch(struct printer *printer, uint64_t fields, size_t event,
+					const struct ptsynth_sample *sample, struct buffer *out)
+{
+	/* These depend on more than where the branch is. */
+	if (unlikely(fields & (FIELD_CALLINDENT | FIELD_IPC | FIELDS_OF_CODE))) {
+		print_branch(printer, fields, sample, out);
+		return;
+	}
+	struct branch_key key = { sample->ip, sample->addr, sample->context->user,
+				  sample->context->kernel,
+				  (uint64_t)(event + 1) << 32 | sample->flags };
+	if (likely(branch_recall(printer->branches, &key, out)))
+		return;
+	size_t start = out->size;
+	print_branch(printer, fields, sample, out);
+	branch_keep(printer->branches, &key, out, start);
 }
 
 static void print_parent(const struct callchain *chain, struct buffer *out)
@@ -161,6 +187,7 @@ static NO_INLINE void print_sample(struct printer *printer, const struct layout 
 {
 	const struct callchain_options *options = &printer->options->callchain;
 	uint64_t fields = layout->fields;
+	print_flags(printer, fields, sample, out);
 	bool stacked = layout->callchain &&
 		       (sample->callchain || (options->branch_history && sample->branch_count));
 	const struct callchain *chain = NULL;
@@ -213,7 +240,7 @@ static void text_take(void *state, unsigned worker, const struct ptsynth_sample 
 	} else if (likely(!layout->hidden)) {
 		print_head(printer, layout, event, sample, out);
 		if (layout->branch)
-			print_branch(printer, layout->fields, sample, out);
+			recall_branch(printer, layout->fields, event, sample, out);
 		else
 			print_sample(printer, layout, sample, out);
 	}
@@ -248,6 +275,7 @@ static void text_destroy(void *state)
 		struct printer *printer = &text->printers[i];
 		resolver_destroy(printer->resolver);
 		memo_deinit(&printer->memo);
+		branch_memo_destroy(printer->branches);
 		for (size_t j = 0; j < COUNT_OF(printer->heads); j++)
 			buffer_deinit(&printer->heads[j].text);
 	}
@@ -299,9 +327,12 @@ static bool text_begin(void *state, const struct source *source, struct error *e
 			.images = source->images,
 			.resolver = resolver_create(source->images, &text->callchain, error),
 			.event_width = event_width,
+			.branches = branch_memo_create(),
 		};
 		if (!text->printers[i].resolver)
 			return false;
+		if (!text->printers[i].branches)
+			return error_no_memory(error);
 	}
 	return true;
 }

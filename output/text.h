@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "output/branch_memo.h"
 #include "output/digits.h"
 #include "output/fields.h"
 #include "output/memo.h"
@@ -17,7 +18,8 @@ struct line_head {
 	const char *comm;
 	int32_t pid, tid, cpu;
 	uint32_t level;
-	uint64_t period, time;
+	uint64_t period;
+	uint64_t time, time_span; /* the text is right for so many nanoseconds from `time` on */
 	struct buffer text;
 	size_t fraction_at; /* of the time's digits after the point; 0 if there is no time */
 };
@@ -29,7 +31,8 @@ struct printer {
 	struct resolver *resolver;
 	size_t event_width;
 	struct memo memo;
-	struct line_head heads[4]; /* by event, so that alternating ones do not evict each other */
+	struct branch_memo *branches;
+	struct line_head heads[64]; /* by CPU and event, as those alternate */
 	char apart[64]; /* keeps the next worker's printer out of this cache line */
 };
 
@@ -70,12 +73,13 @@ static ALWAYS_INLINE void print_address(struct printer *printer,
 }
 
 /* text_head.c */
+/* `level` is apart from `cpu`: one load of both would wait for the store that just set it. */
 static inline bool head_is_alike(const struct line_head *head, const struct layout *layout,
 				 const struct ptsynth_sample *sample)
 {
 	return head->layout == layout && head->comm == sample->comm && head->pid == sample->pid &&
 	       head->tid == sample->tid && head->cpu == sample->cpu &&
-	       head->level == sample->level && head->period == sample->period;
+	       head->period == sample->period && head->level == sample->level;
 }
 
 /* Without memory the head is left with no layout. */

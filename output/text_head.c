@@ -4,6 +4,7 @@
 #include "recording/side_band.h"
 
 #define COMM_WIDTH 16
+#define MICROSECOND 1000
 
 static void print_right_aligned(struct buffer *out, const char *name, size_t width)
 {
@@ -60,7 +61,8 @@ static void print_misc(const struct ptsynth_sample *sample, struct buffer *out)
 static char *write_fraction(char *at, uint64_t time, bool nanoseconds)
 {
 	uint32_t fraction = (uint32_t)(time % SECOND);
-	return nanoseconds ? digits_fixed(at, fraction, 9) : digits_fixed(at, fraction / 1000, 6);
+	return nanoseconds ? digits_fixed(at, fraction, 9)
+			   : digits_fixed(at, fraction / MICROSECOND, 6);
 }
 
 size_t print_origin(const struct printer *printer, const struct layout *layout,
@@ -99,21 +101,28 @@ static bool only_fraction_differs(const struct line_head *head, const struct lay
 	       sample->time != PTSYNTH_NO_TIME;
 }
 
+static void set_time(struct line_head *head, uint64_t time, bool nanoseconds)
+{
+	bool rounded = !nanoseconds && time < PTSYNTH_NO_TIME - MICROSECOND;
+	head->time = rounded ? time - time % MICROSECOND : time;
+	head->time_span = rounded ? MICROSECOND : 1;
+}
+
 void head_update(struct line_head *head, const struct printer *printer, const struct layout *layout,
 		 const struct ptsynth_sample *sample)
 {
 	struct buffer *text = &head->text;
 	if (only_fraction_differs(head, layout, sample)) {
-		head->time = sample->time;
+		set_time(head, sample->time, printer->options->nanoseconds);
 		if (head->fraction_at)
 			write_fraction(text->bytes + head->fraction_at, sample->time,
 				       printer->options->nanoseconds);
 		return;
 	}
 
-	*head = (struct line_head){ layout,	    sample->comm, sample->pid,
-				    sample->tid,    sample->cpu,  sample->level,
-				    sample->period, sample->time, *text };
+	*head = (struct line_head){ layout,	 sample->comm,	sample->pid,	sample->tid,
+				    sample->cpu, sample->level, sample->period, .text = *text };
+	set_time(head, sample->time, printer->options->nanoseconds);
 	text->size = 0;
 	head->fraction_at = print_origin(printer, layout, sample, text);
 	if (layout->fields & FIELD_PERIOD) {

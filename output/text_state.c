@@ -108,11 +108,16 @@ void print_last_branches(struct printer *printer, const struct ptsynth_sample *s
 	unsigned style = kind | (fields & FIELD_DSO);
 	for (uint32_t i = 0; i < sample->branch_count; i++) {
 		const struct ptsynth_branch *branch = &sample->branches[i];
-		if (kind != STYLE_BRSTACKSYM)
-			buffer_char(out, ' ');
-		print_address(printer, sample->context, branch->from, style, out);
-		buffer_char(out, '/');
-		print_address(printer, sample->context, branch->to, style, out);
+		struct branch_key key = { branch->from, branch->to, sample->context->user,
+					  sample->context->kernel, style };
+		if (unlikely(!branch_recall(printer->branches, &key, out))) {
+			size_t start = out->size;
+			buffer_string(out, kind == STYLE_BRSTACKSYM ? "" : " ");
+			print_address(printer, sample->context, branch->from, style, out);
+			buffer_char(out, '/');
+			print_address(printer, sample->context, branch->to, style, out);
+			branch_keep(printer->branches, &key, out, start);
+		}
 		memo_print(&printer->memo, branch->info, format_branch_info, out);
 	}
 }
