@@ -1,7 +1,6 @@
 #include "output/profile.h"
 
 #define DEFAULT_TIME_PERIOD 1000 /* nanoseconds */
-#define MOST_KNOWN_BYTES ((size_t)16 << 20) /* bytes in each lane */
 
 /* Periods of different events cannot be added, so each has its tree and one of them is written. */
 struct event_sum {
@@ -18,15 +17,27 @@ struct resolved {
 	bool lacks_ip; /* the node is that of the caller */
 };
 
+/* A caller, and the node that it leads to. */
+struct waypoint {
+	const struct place *place;
+	uint32_t node;
+};
+
+/* The way through the tree of the last stack. The next one mostly begins alike. */
+struct last_path {
+	size_t sum;
+	const char *comm;
+	int32_t pid, tid;
+	uint32_t thread; /* its node; TREE_ROOT if there is no path yet */
+	ARRAY(struct waypoint) callers; /* the outermost first */
+};
+
 /* What one worker has added up. */
 struct lane {
 	ARRAY(struct event_sum) sums;
 	struct arena names;
 	struct sites sites;
-	/* Stacks that were resolved before, by their raw words. */
-	struct interner known_keys;
-	ARRAY(struct resolved) known;
-	ARRAY(uint64_t) key;
+	struct last_path path;
 	char padding[64]; /* keeps the next lane off these cache lines */
 };
 
@@ -196,77 +207,60 @@ static struct event_sum event_of(const struct profile *profile, const struct pts
 	return event;
 }
 
-static struct resolved resolve(struct lane *lane, struct stack_tree *tree,
+static uint32_t enter_thread(struct lane *lane, struct event_sum *sum,
+			     const struct ptsynth_sample *sample)
+{
+	struct last_path *path = &lane->path;
+	size_t number = sum - lane->sums.items;
+	if (path->thread == TREE_ROOT || path->sum != number || path->comm != sample->comm ||
+	    path->pid != sample->pid || path->tid != sample->tid) {
+		*path = (struct last_path){ number,
+					    sample->comm,
+					    sample->pid,
+					    sample->tid,
+					    sites_enter_thread(&lane->sites, &sum->tree, sample),
+					    path->callers };
+		path->callers.count = 0;
+	}
+	return path->thread;
+}
+
+/* Goes down from the thread through all frames but the innermost. */
+static uint32_t enter_callers(struct lane *lane, struct event_sum *sum,
+			      const struct ptsynth_sample *sample, const struct callchain *chain)
+{
+	struct last_path *path = &lane->path;
+	uint32_t node = enter_thread(lane, sum, sample);
+	size_t depth = 0, left = chain->count;
+	for (; left > 1 && depth < path->callers.count &&
+	       path->callers.items[depth].place == chain->frames[left - 1].place;
+	     left--)
+		node = path->callers.items[depth++].node;
+	for (; left > 1; left--) {
+		const struct frame *frame = &chain->frames[left - 1];
+		node = sites_enter(&lane->sites, &sum->tree, node, sample->context, frame, true);
+		path->callers.count = depth++;
+		if (!array_push(&path->callers, (struct waypoint){ frame->place, node })) {
+			lane->sites.failed = true;
+			break;
+		}
+	}
+	return node;
+}
+
+static struct resolved resolve(struct lane *lane, struct event_sum *sum,
 			       const struct ptsynth_sample *sample)
 {
-	struct resolved stack = { sites_enter_thread(&lane->sites, tree, sample) };
 	const struct callchain *chain = resolver_callchain(lane->sites.resolver, sample);
 	if (!chain) {
 		lane->sites.failed = true;
-		return stack;
+		return (struct resolved){ TREE_ROOT };
 	}
-	stack.lacks_ip = chain->count && chain->frames[0].address == sample->ip;
-	for (size_t i = chain->count; i-- > stack.lacks_ip;)
-		stack.node = sites_enter(&lane->sites, tree, stack.node, sample->context,
-					 &chain->frames[i], i > 0 || chain->ip != sample->ip);
-	return stack;
-}
-
-/* All that resolve() depends on. That leaves out the ip, unless it can change the callers. */
-static bool make_key(const struct profile *profile, struct lane *lane, size_t sum,
-		     const struct ptsynth_sample *sample)
-{
-	const struct callchain_options *chains = &profile->options->callchain;
-	bool ip_matters = chains->ignore_callees || chains->no_user || chains->no_kernel;
-	const uint64_t head[] = {
-		sum,
-		(uintptr_t)sample->comm,
-		profile->detail == DETAIL_LINES
-			? (uint64_t)sample->pid << 32 | (uint32_t)sample->tid
-			: 0,
-		(uintptr_t)sample->context->user,
-		(uintptr_t)sample->context->kernel,
-		ip_matters ? sample->ip : 0,
-	};
-	size_t size = sample->callchain ? sample->callchain_size : 0;
-	lane->key.count = 0;
-	if (!array_reserve(&lane->key, COUNT_OF(head) + size))
-		return false;
-	lane->key.count = COUNT_OF(head) + size;
-	memcpy(lane->key.items, head, sizeof(head));
-	uint64_t *words = lane->key.items + COUNT_OF(head);
-	if (size)
-		memcpy(words, sample->callchain, size * sizeof(*words));
-	if (size > 1 && words[0] >= PTSYNTH_FIRST_MARKER && words[1] == sample->ip)
-		words[1] = PTSYNTH_FIRST_MARKER;
-	else if (size)
-		lane->key.items[COUNT_OF(head) - 1] = sample->ip;
-	return true;
-}
-
-static void forget(struct lane *lane)
-{
-	interner_deinit(&lane->known_keys);
-	lane->known.count = 0;
-}
-
-static struct resolved recall(const struct profile *profile, struct lane *lane,
-			      struct event_sum *sum, const struct ptsynth_sample *sample)
-{
-	if (unlikely(lane->known_keys.copies.size > MOST_KNOWN_BYTES))
-		forget(lane);
-	/* A stack may also lie in the LBRs. */
-	if (sample->branch_count || !array_reserve(&lane->known, 1) ||
-	    !make_key(profile, lane, sum - lane->sums.items, sample))
-		return resolve(lane, &sum->tree, sample);
-
-	size_t number =
-		intern(&lane->known_keys, lane->key.items, lane->key.count * sizeof(uint64_t));
-	if (number < lane->known.count)
-		return lane->known.items[number];
-	struct resolved stack = resolve(lane, &sum->tree, sample);
-	if (number != INTERN_FAILED)
-		lane->known.items[lane->known.count++] = stack;
+	struct resolved stack = { enter_callers(lane, sum, sample, chain),
+				  chain->count && chain->frames[0].address == sample->ip };
+	if (chain->count && !stack.lacks_ip)
+		stack.node = sites_enter(&lane->sites, &sum->tree, stack.node, sample->context,
+					 chain->frames, chain->ip != sample->ip);
 	return stack;
 }
 
@@ -285,7 +279,7 @@ void profile_take(void *state, unsigned worker, const struct ptsynth_sample *sam
 	}
 	sum->samples++;
 
-	struct resolved stack = recall(profile, lane, sum, sample);
+	struct resolved stack = resolve(lane, sum, sample);
 	if (stack.lacks_ip && profile->tally == TALLY_RUNS && sample->kind == PTSYNTH_INSTRUCTION) {
 		sites_weigh_run(&lane->sites, &sum->tree, stack.node, sample);
 	} else {
@@ -305,7 +299,7 @@ bool profile_end(void *state, struct error *error)
 	for (unsigned i = 0; i < profile->options->workers; i++) {
 		failed |= profile->lanes[i].sites.failed;
 		sites_deinit(&profile->lanes[i].sites);
-		forget(&profile->lanes[i]);
+		profile->lanes[i].path.thread = TREE_ROOT;
 	}
 	return !failed || error_no_memory(error);
 }
@@ -375,9 +369,7 @@ void profile_destroy(void *state)
 		array_deinit(&lane->sums);
 		arena_deinit(&lane->names);
 		sites_deinit(&lane->sites);
-		forget(lane);
-		array_deinit(&lane->known);
-		array_deinit(&lane->key);
+		array_deinit(&lane->path.callers);
 	}
 	locations_deinit(&profile->locations);
 	free(profile->stacks.outline.lines);

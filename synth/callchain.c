@@ -10,6 +10,7 @@
 #define MAX_INLINE_DEPTH 64
 /* --branch-history folds loops of up to so many branches. */
 #define MAX_LOOP_LENGTH 128
+#define RECENT_DEPTHS 256
 
 struct line_list {
 	size_t count;
@@ -28,14 +29,24 @@ struct pattern {
 	bool given;
 };
 
+/* What was last found at one depth of a stack. Most of the next stack will be the same. */
+struct recent {
+	uint64_t address;
+	const struct space *space;
+	const struct place *place;
+	const char *function;
+};
+
 struct resolver {
 	struct images *images;
 	struct callchain_options options;
 	struct pattern parent, ignore_callees;
 	bool plain; /* a frame is only an address and its place */
+	bool whole; /* and none is left out */
 
 	struct table sites; /* by space and address */
 	struct arena arena;
+	struct recent recent[RECENT_DEPTHS]; /* counted from the outermost */
 
 	/* The chain that is being built. */
 	ARRAY(struct frame) frames;
@@ -80,6 +91,7 @@ struct resolver *resolver_create(struct images *images, const struct callchain_o
 	resolver->options = *options;
 	resolver->plain = !options->parent && !options->ignore_callees && !options->inlines &&
 			  !options->lines;
+	resolver->whole = resolver->plain && !options->no_user && !options->no_kernel;
 	if (!pattern_init(&resolver->parent, "--parent", options->parent, error) ||
 	    !pattern_init(&resolver->ignore_callees, "--ignore-callees", options->ignore_callees,
 			  error)) {
@@ -253,6 +265,36 @@ static const struct ptsynth_context *context_under(const struct ptsynth_sample *
 	return likely(fits) ? sample->context : &nowhere;
 }
 
+/* What add_words() comes to when no option changes or drops a frame. False without memory. */
+static bool add_all_words(struct resolver *resolver, const struct ptsynth_sample *sample,
+			  size_t size)
+{
+	if (!array_reserve(&resolver->frames, size))
+		return false;
+	struct frame *frame = resolver->frames.items + resolver->frames.count;
+	uint64_t marker = PERF_CONTEXT_USER;
+	for (size_t i = 0; i < size; i++) {
+		uint64_t address = sample->callchain[i];
+		if (is_marker(address)) {
+			marker = address;
+			continue;
+		}
+		const struct ptsynth_context *context = context_under(sample, marker, address);
+		const struct space *space = context_space(context, address);
+		struct recent *recent = &resolver->recent[(size - i) % RECENT_DEPTHS];
+		if (recent->address != address || recent->space != space || !recent->place) {
+			const struct place *place = resolver_place(resolver, context, address);
+			if (!place)
+				return false;
+			*recent = (struct recent){ address, space, place, place->symbol };
+		}
+		*frame++ = (struct frame){ address, recent->place, recent->function,
+					   .inferred = sample->inferred && sample->inferred[i] };
+	}
+	resolver->frames.count = frame - resolver->frames.items;
+	return true;
+}
+
 /* Adds the addresses among the first `size` words of the chain, but for the first `skipped`. */
 static void add_words(struct resolver *resolver, const struct ptsynth_sample *sample, size_t size,
 		      size_t skipped)
@@ -261,6 +303,10 @@ static void add_words(struct resolver *resolver, const struct ptsynth_sample *sa
 	if (!words)
 		return;
 	size_t limit = resolver->options.max_stack ? resolver->options.max_stack : size;
+	if (resolver->whole && !skipped && size && size <= limit) {
+		resolver->failed |= !add_all_words(resolver, sample, size);
+		return;
+	}
 	if (resolver->options.caller_first) {
 		size_t count = 0;
 		for (size_t i = 0; i < size; i++)
