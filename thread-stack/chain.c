@@ -13,6 +13,8 @@ size_t thread_depth(const struct thread *thread)
 static size_t depth_at_interrupt(const struct stack *stack, uint64_t ip)
 {
 	const struct stack_frame *frames = stack->frames.items;
+	if (!frames)
+		return 0;
 	size_t user_depth = stack_user_depth(stack), depth = stack->frames.count;
 	if (!is_kernel_address(ip))
 		return user_depth - (user_depth && frames[user_depth - 1].kind == FRAME_INTERRUPT);
