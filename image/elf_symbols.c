@@ -40,7 +40,8 @@ static void add_table(struct symbol_table *table, const struct elf_file *file, u
 	for (size_t i = 1; i < symbols.count; i++) {
 		GElf_Sym symbol;
 		const char *name = elf_symbol(&symbols, i, &symbol);
-		if (!name || !*name || symbol.st_shndx == SHN_UNDEF ||
+		/* Reading the names here would bring in the whole string table. */
+		if (!name || !symbol.st_name || symbol.st_shndx == SHN_UNDEF ||
 		    symbol.st_shndx >= SHN_LORESERVE)
 			continue;
 		if (symbol.st_shndx != section_index &&

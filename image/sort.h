@@ -8,4 +8,5 @@
 #define sort_by_address(array) \
 	sort_by_first_word((array)->items, (array)->count, sizeof(*(array)->items))
 
+/* `item_size` is a multiple of 8. */
 bool sort_by_first_word(void *items, size_t count, size_t item_size);

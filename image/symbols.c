@@ -34,12 +34,6 @@ char *demangle(const char *name)
 	return name[0] == '_' ? cplus_demangle(name, DMGL_AUTO) : NULL;
 }
 
-void symbols_add(struct symbol_table *table, struct symbol symbol)
-{
-	if (!symbol.name || !array_push(&table->symbols, symbol))
-		*table->no_memory = true;
-}
-
 /*
  * As in perf, a symbol without a size reaches to the next address that has a symbol, or else to the
  * end of the next page. Among the aliases from one source, only the last is stretched so.
@@ -83,8 +77,8 @@ void symbols_sort(struct symbol_table *table)
 
 void symbols_deinit(struct symbol_table *table)
 {
-	for (size_t i = 0; table->choices && i < table->symbols.count; i++)
-		free(table->choices[i]);
+	while (table->newest)
+		free(atomic_exchange(&table->newest, table->newest->older));
 	free(TAKE(table->choices));
 	array_deinit(&table->symbols);
 	arena_deinit(&table->names);
@@ -140,8 +134,10 @@ static NO_INLINE struct symbol_choice *choose(struct symbol_table *table, size_t
 		}
 	}
 	struct symbol_choice *other = NULL;
-	return atomic_compare_exchange_strong(&table->choices[index], &other, best) ? TAKE(best)
-										    : other;
+	if (!best || !atomic_compare_exchange_strong(&table->choices[index], &other, best))
+		return other;
+	best->older = atomic_exchange(&table->newest, best);
+	return TAKE(best);
 }
 
 const struct symbol_choice *symbols_find(struct symbol_table *table, uint64_t address)

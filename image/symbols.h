@@ -35,18 +35,25 @@ struct symbol {
 /* The alias that stands for an address. */
 struct symbol_choice {
 	const struct symbol *symbol;
+	struct symbol_choice *older; /* in the list of all that were made */
 	char name[]; /* as it is shown */
 };
 
 struct symbol_table {
 	ARRAY(struct symbol) symbols;
 	struct symbol_choice *_Atomic *choices; /* at the index of the last of some aliases */
+	struct symbol_choice *_Atomic newest;
 	struct arena names;
 	bool demangle;
 	atomic_bool *no_memory; /* is set where memory ran out */
 };
 
-void symbols_add(struct symbol_table *table, struct symbol symbol);
+static inline void symbols_add(struct symbol_table *table, struct symbol symbol)
+{
+	if (!symbol.name || !array_push(&table->symbols, symbol))
+		*table->no_memory = true;
+}
+
 /* Call this once, after adding and before looking up. */
 void symbols_sort(struct symbol_table *table);
 void symbols_deinit(struct symbol_table *table);
