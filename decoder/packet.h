@@ -9,6 +9,7 @@
 
 #define MAX_PACKET_SIZE 16
 #define PSB_SIZE 16
+#define SHORT_TNT_BITS 6
 
 /* First bytes. The four IP packets have IPBytes above their five bits. */
 enum {

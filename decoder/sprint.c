@@ -157,7 +157,7 @@ static ALWAYS_INLINE bool note_time(struct sprinter *s, enum keeping keep, uint6
 static ALWAYS_INLINE void refill_bits(struct sprinter *s)
 {
 	uint64_t *tnt = &s->walk->tnt;
-	unsigned count = MIN(6, 63 - __builtin_ctzll(*tnt));
+	unsigned count = MIN(SHORT_TNT_BITS, 63 - __builtin_ctzll(*tnt));
 	s->bits = count ? (*tnt >> (64 - count) | BIT(count)) << 1 : 0;
 	*tnt <<= count;
 	s->more = *tnt == TNT_EMPTY ? 0 : INPUT_MORE_BITS;

@@ -147,6 +147,11 @@ void walk_restore(struct walk *walk, const struct stream *stream, const struct c
 		walk->pebs = *record;
 }
 
+void walk_set_phase(struct walk *walk, uint64_t instructions)
+{
+	walk->state.pacer.deadline = instructions ? (int64_t)instructions : NEVER;
+}
+
 bool walk_save(const struct walk *walk, struct checkpoint *to)
 {
 	memcpy(&to->state, &walk->state, sizeof(to->state));
@@ -237,7 +242,9 @@ static void run(struct walk *walk, uint64_t until, size_t size_limit)
 				sprint(walk, until);
 			if (walk->tnt == TNT_EMPTY)
 				break;
-			flow_take_bit(walk);
+			/* The rest of a short TNT is not worth a stride of its own. */
+			for (unsigned i = 0; i < SHORT_TNT_BITS && walk->tnt != TNT_EMPTY; i++)
+				flow_take_bit(walk);
 		}
 		if (reader->at == reader->end)
 			end_stretch(walk);

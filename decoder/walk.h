@@ -55,6 +55,8 @@ void walk_destroy(struct walk *walk);
 /* Sets the walk at `position`, knowing nothing. It will begin at the next PSB. */
 void walk_start(struct walk *walk, const struct stream *stream, uint64_t position);
 void walk_restore(struct walk *walk, const struct stream *stream, const struct checkpoint *from);
+/* For a period in instructions: how many run up to the next instruction step; 0 for no more. */
+void walk_set_phase(struct walk *walk, uint64_t instructions);
 /* False without memory. */
 bool walk_save(const struct walk *walk, struct checkpoint *to);
 

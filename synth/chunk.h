@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include <pthread.h>
 #include <stdatomic.h>
 
 #include "base/buffer.h"
@@ -33,6 +34,19 @@ struct chunk {
 	struct chunk *next;
 };
 
+/* Chunks are large, and used again so that their memory need not be mapped again. */
+struct chunk_pool {
+	pthread_mutex_t lock;
+	struct chunk *spares;
+};
+
+void chunk_pool_init(struct chunk_pool *pool);
+void chunk_pool_deinit(struct chunk_pool *pool);
+
+/* An empty chunk with one user; NULL without memory. Any thread may call these two. */
+struct chunk *chunk_acquire(struct chunk_pool *pool);
+void chunk_release(struct chunk_pool *pool, struct chunk *chunk);
+
 struct slice {
 	struct chunk *chunk;
 	size_t first, end; /* steps */
@@ -60,3 +74,7 @@ struct batch {
 	struct buffer out;
 	bool rendered;
 };
+
+/* Lets go of the batch's chunks, and empties it. */
+void batch_clear(struct batch *batch, struct chunk_pool *pool);
+void batch_deinit(struct batch *batch, struct chunk_pool *pool);

@@ -48,7 +48,7 @@ void merge_deinit(struct merge *merge)
 {
 	for (size_t i = 1; merge->sources && i <= merge->recipe->stream_count; i++)
 		if (merge->sources[i].chunk)
-			jobs_release(merge->jobs, merge->sources[i].chunk);
+			chunk_release(&merge->jobs->chunks, merge->sources[i].chunk);
 	free(merge->sources);
 	replay_destroy(merge->replay);
 	array_deinit(&merge->waiting.entries);
@@ -198,7 +198,7 @@ static void advance(struct merge *merge, size_t number)
 	if (!more && number != RECORDS) {
 		next.time = source->chunk->trail.end_time;
 		more = !source->chunk->last;
-		jobs_release(merge->jobs, TAKE(source->chunk));
+		chunk_release(&merge->jobs->chunks, TAKE(source->chunk));
 	}
 	if (more)
 		heap_push(&merge->waiting, next);
@@ -244,26 +244,4 @@ enum merge_result merge_next(struct merge *merge, struct batch *batch, size_t *s
 	array_for_each(number, &merge->chosen)
 		advance(merge, *number);
 	return MERGE_BATCH;
-}
-
-void batch_clear(struct batch *batch, struct jobs *jobs)
-{
-	array_for_each(slice, &batch->slices)
-		jobs_release(jobs, slice->chunk);
-	batch->slices.count = batch->record_attachments.count = batch->extras.count = 0;
-	batch->words.count = batch->inferred.count = batch->branches.count = 0;
-	batch->out.size = 0;
-	batch->rendered = false;
-}
-
-void batch_deinit(struct batch *batch, struct jobs *jobs)
-{
-	batch_clear(batch, jobs);
-	array_deinit(&batch->slices);
-	array_deinit(&batch->record_attachments);
-	array_deinit(&batch->extras);
-	array_deinit(&batch->words);
-	array_deinit(&batch->inferred);
-	array_deinit(&batch->branches);
-	buffer_deinit(&batch->out);
 }

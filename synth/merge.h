@@ -39,7 +39,3 @@ void merge_feed(struct merge *merge, struct chunk *chunk);
 
 /* Fills an empty batch. */
 enum merge_result merge_next(struct merge *merge, struct batch *batch, size_t *stream);
-
-/* Lets go of the batch's chunks, and empties it. */
-void batch_clear(struct batch *batch, struct jobs *jobs);
-void batch_deinit(struct batch *batch, struct jobs *jobs);

@@ -94,12 +94,9 @@ static bool attach(const struct replay *replay, const struct thread *thread, str
 
 	if (is_branch ? options->branch_chains : options->callchains) {
 		struct chain_request request = replay->request;
-		/* A PEBS chain obeys its own event's attr, and in perf has room for one word less.
-		 */
-		if (step->kind == PTSYNTH_PEBS) {
+		/* A PEBS chain obeys its own event's attr, which the sampler applies. */
+		if (step->kind == PTSYNTH_PEBS)
 			request = chain_request_for(replay->recipe, NULL, 0);
-			request.capacity = MAX(request.capacity - 1, 2);
-		}
 		request.ip = is_branch && step->addr ? step->addr : step->ip;
 		if (!attach_chain(thread, &request, attachment, batch))
 			return false;

@@ -88,7 +88,7 @@ static bool try_flush(struct synth *synth)
 	bool flushed = !batch->out.size ||
 		       synth->consumer->flush(synth->consumer->state, &batch->out, &error);
 	end_task(synth, begun, true, flushed ? NULL : &error);
-	batch_clear(batch, &synth->jobs);
+	batch_clear(batch, &synth->jobs.chunks);
 	synth->flushing = false;
 	synth->flushed++;
 	return true;
@@ -163,7 +163,7 @@ static bool try_decode(struct synth *synth, struct worker *worker)
 	if (!job)
 		return false;
 	double begun = begin_task(synth);
-	bool decoded = job_run(&synth->jobs, job, &worker->workshop);
+	bool decoded = job_run(&synth->recipe, job, &worker->workshop);
 	end_task(synth, begun, false, decoded ? NULL : &no_memory);
 	if (decoded && !jobs_finish(&synth->jobs, job))
 		synth->failure = no_memory;
@@ -271,7 +271,7 @@ void synth_destroy(struct synth *synth)
 		return;
 	stop_threads(synth);
 	for (size_t i = 0; synth->batches && i < synth->capacity; i++)
-		batch_deinit(&synth->batches[i], &synth->jobs);
+		batch_deinit(&synth->batches[i], &synth->jobs.chunks);
 	for (unsigned i = 0; synth->workers && i < synth->recipe.options.workers; i++) {
 		workshop_deinit(&synth->workers[i].workshop);
 		sampler_deinit(&synth->workers[i].sampler);
@@ -297,7 +297,7 @@ static struct batch *pull_batch(struct synth *synth)
 	start_threads(synth);
 	pthread_mutex_lock(&synth->lock);
 	if (synth->pulling) {
-		batch_clear(batch_number(synth, synth->flushed++), &synth->jobs);
+		batch_clear(batch_number(synth, synth->flushed++), &synth->jobs.chunks);
 		pthread_cond_broadcast(&synth->changed);
 	}
 	while (!is_over(synth) && synth->flushed == synth->made)

@@ -1,0 +1,41 @@
+#include "synth/cuts.h"
+
+#include "decoder/reader.h"
+
+/* The stream's size if there is none. */
+static uint64_t find_psb(const struct stream *stream, uint64_t from)
+{
+	struct reader reader = reader_at(stream, MIN(from, stream->size));
+	while (!reader_find_psb(&reader) && reader_next_stretch(&reader))
+		;
+	return reader_position(&reader);
+}
+
+struct extent needed_extent(const struct recipe *recipe, const struct stream *stream)
+{
+	const struct sample_filter *filter = &recipe->options.filter;
+	const struct recording *recording = recipe->recording;
+	/* A stack is made of all that its thread did before, on any CPU. */
+	if (recipe->keeps_stacks)
+		return (struct extent){ 0, stream->size };
+	if (stream->cpu >= 0 && !filter_passes_cpu(filter, stream->cpu))
+		return (struct extent){ 0, 0 };
+	if (!filter->time_count || !recipe->walk.timed)
+		return (struct extent){ 0, stream->size };
+
+	uint64_t first = filter->times[0].start, last = filter->times[filter->time_count - 1].end;
+	uint64_t within =
+		PARTITION_POINT(i, stream->size, walk_time_at(recording, true, stream, i) < first);
+	uint64_t after =
+		PARTITION_POINT(i, stream->size, walk_time_at(recording, true, stream, i) <= last);
+	/* The branches just before a PSB are only walked when its FUP says that they ran. */
+	uint64_t end = find_psb(stream, find_psb(stream, after) + PSB_SIZE);
+	return (struct extent){ MIN(within ? within - 1 : 0, end), end };
+}
+
+struct extent last_period(const struct stream *stream, uint64_t start, uint64_t size)
+{
+	uint64_t reach = MIN(size - MIN(size, USUAL_PSB_PERIOD), stream->size);
+	uint64_t psb = find_psb(stream, start + reach);
+	return (struct extent){ psb, find_psb(stream, psb + PSB_SIZE) };
+}

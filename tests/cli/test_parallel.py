@@ -1,0 +1,132 @@
+"""Any number of workers, and any cuts, give the bytes that one worker gives."""
+
+import functools
+import random
+import re
+import subprocess
+import tempfile
+import time
+import unittest
+from pathlib import Path
+
+import recorder
+import samples
+import support
+
+CUTS = [["-j1", "--job-size", 1], ["-j2"], ["-j2", "--job-size", 1], ["-j7", "--job-size", 1]]
+TEXT_JOBS = [
+    ["--itrace=bep"],
+    ["--itrace=i97igl8oe"],
+    ["--itrace=i1usgle", "--off-cpu", "--off-cpu-thresh", "2us"],
+    ["--itrace=cry200nss77", "-F", "+ipc"],
+    ["--itrace=GL"],
+    ["--itrace=qie"],
+]
+FOLDER = tempfile.TemporaryDirectory()
+
+
+@functools.cache
+def program():
+    return recorder.compile("threads.c", Path(FOLDER.name), "-O1", "-g", "-pthread")
+
+
+@functools.cache
+def recording(*options):
+    name = re.sub(r"\W", "", "".join(options))
+    made = recorder.record(program(), "--psb-period", "2K", *options, name=name)
+    return ["-i", made.data, "--buildid-dir", made.data.parent / ".debug"]
+
+
+def nine_cpus():
+    return recording("--cpus", "9", "--cyc", "--pebs", "loads:499", "--sample", "997")
+
+
+def damage(data, seed, into):
+    """Garbles the trace and its timing, and leaves the file's own structure whole."""
+    generator, damaged = random.Random(seed), bytearray(data.read_bytes())
+    for header in re.finditer(rb"\x47\0\0\0\0\0\x30\0(.{4})\0\0\0\0", bytes(damaged), re.S):
+        size = int.from_bytes(header[1], "little")
+        for _ in range(1 + size // 500):
+            damaged[header.start() + 48 + generator.randrange(size)] = generator.randrange(256)
+    into.write_bytes(damaged)
+    return into
+
+
+class SameBytes(support.TestCase):
+    def check(self, *arguments, cuts=CUTS):
+        """Standard error counts the instructions and the gaps, so it is compared too."""
+        one = support.ptsynth(*arguments, "-j1", text=False)
+        self.assertTrue(one.stdout, arguments)
+        for cut in cuts:
+            with self.subTest(arguments=arguments, cut=cut):
+                many = support.ptsynth(*arguments, *cut, text=False)
+                samples.assert_same(self, many.stdout.split(b"\n"), one.stdout.split(b"\n"))
+                self.assertEqual(many.stderr, one.stderr)
+        return one
+
+    def check_formats(self, source, binary):
+        for name in "perf", "jsonl", "folded", "svg", "pprof", "timeline":
+            self.check(*source, "--format", name, cuts=CUTS[2:])
+        for name in "autofdo", "llvm", "bolt":
+            self.check(*source, "--format", name, "--binary", binary, cuts=CUTS[2:])
+
+    def test_the_demo(self):
+        self.check(*samples.DEMO, "--ns", "--itrace=i97igl8oe")
+        self.check_formats(samples.DEMO, samples.DEMO_FOLDER / "raytracer")
+
+    def test_more_streams_than_workers(self):
+        for job in TEXT_JOBS:
+            self.check(*nine_cpus(), "--ns", *job)
+        self.check_formats(nine_cpus(), program())
+
+    def test_one_stream_is_cut_many_times(self):
+        source = recording("--noretcomp", "--overflow", "5000:100")
+        cuts = samples.script(*source, "--itrace=p").count("psb offs")
+        self.assertGreater(cuts, 8)
+        for job in TEXT_JOBS[:3]:
+            self.check(*source, "--ns", *job)
+
+    def test_streams_without_time(self):
+        self.check(*recording("--per-thread", "--no-time"), "--itrace=bi97igle")
+
+    def test_snapshots(self):
+        self.check(*recording("--cpus", "2", "--snapshot", "4K:5000"), "--ns", "--itrace=i97igle")
+
+    def test_damaged_traces(self):
+        _, data, *cache = nine_cpus()
+        for seed in range(4):
+            source = [damage(data, seed, self.scratch / "damaged.data"), *cache]
+            done = self.check(*source, "--ns", "--itrace=bi97igoe", cuts=CUTS[2:])
+            self.assertIn(b"instruction trace error", done.stdout)
+            self.check(*source, "--format", "folded", cuts=CUTS[2:])
+
+    def test_the_shared_recordings(self):
+        for name in "threads", "ls-cyc", "ls-overflow", "unwind-signal":
+            self.check(*support.shared_trace(name), "--ns", "--itrace=i997igl4ce", cuts=CUTS[3:])
+
+
+class Sprint(support.TestCase):
+    def test_the_careful_walk_alone_gives_the_same_samples(self):
+        """Counting cycles keeps the walk from sprinting."""
+        fields = ["--ns", "-F", "tid,cpu,time,event,period,ip,addr,flags"]
+        for source in nine_cpus(), recording("--noretcomp", "--overflow", "5000:100"):
+            for letters in "bi97i", "i300ns":
+                fast = samples.script(*source, f"--itrace={letters}", *fields)
+                careful = samples.script(*source, f"--itrace=y{letters}", *fields)
+                careful = "".join(x for x in careful.splitlines(True) if "cycles:u" not in x)
+                fast = "".join(x for x in fast.splitlines(True) if "cycles:u" not in x)
+                samples.assert_same(self, fast.split(), careful.split())
+
+
+@unittest.skipIf(support.SANITIZED, "a sanitizer's own memory would be measured")
+class Memory(support.TestCase):
+    def test_a_reader_that_waits_holds_up_the_workers(self):
+        """The text is some gigabytes. The limit is met when no more than a few batches are held."""
+        source = recording("--cpus", "2", "--repeat", "2000")
+        command = ["bash", "-c", 'ulimit -d 262144; exec "$@"', "-", support.PTSYNTH, "script"]
+        command += [*map(str, source), "--itrace=b", "-j2"]
+        with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+            time.sleep(1)
+            size = sum(map(len, iter(lambda: process.stdout.read1(1 << 20), b"")))
+        self.assertEqual(process.returncode, 0)
+        self.assertGreater(size, 4 * (256 << 20))
