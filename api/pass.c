@@ -36,6 +36,9 @@ bool pass_conclude(struct ptsynth *trace, struct error *error)
 		.samples = totals->samples,
 		.trace_bytes = totals->bytes,
 		.time_corrections = totals->time_corrections,
+		.jobs = totals->jobs,
+		.jobs_redone = totals->jobs_redone,
+		.seconds = totals->seconds,
 		.busy_seconds = totals->busy_seconds,
 		.serial_seconds = totals->serial_seconds,
 	};

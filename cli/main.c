@@ -103,6 +103,9 @@ static void add_totals(struct ptsynth_totals *sum, const struct ptsynth_totals *
 	sum->trace_bytes += totals->trace_bytes;
 	sum->lost_bytes += totals->lost_bytes;
 	sum->time_corrections += totals->time_corrections;
+	sum->jobs += totals->jobs;
+	sum->jobs_redone += totals->jobs_redone;
+	sum->seconds += totals->seconds;
 	sum->busy_seconds += totals->busy_seconds;
 	sum->serial_seconds += totals->serial_seconds;
 }

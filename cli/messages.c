@@ -67,6 +67,9 @@ void say_closing_line(const struct command *command, const struct ptsynth_totals
 
 void say_statistics(const struct ptsynth_totals *totals, double seconds)
 {
+	/* Opening the input and finishing the output are serial too. */
+	double alone = seconds - totals->seconds;
+	double busy = alone + totals->busy_seconds, serial = alone + totals->serial_seconds;
 	fprintf(stderr,
 		"instructions      %" PRIu64 "\n"
 		"branches          %" PRIu64 "\n"
@@ -75,12 +78,13 @@ void say_statistics(const struct ptsynth_totals *totals, double seconds)
 		"trace bytes       %" PRIu64 "\n"
 		"lost bytes        %" PRIu64 "\n"
 		"time corrections  %" PRIu64 "\n"
+		"jobs              %" PRIu64 "\n"
+		"jobs redone       %" PRIu64 "\n"
 		"elapsed seconds   %.3f\n"
 		"busy seconds      %.3f\n"
 		"serial seconds    %.3f\n"
 		"serial share      %.1f%%\n",
 		totals->instructions, totals->branches, totals->samples, totals->gaps,
-		totals->trace_bytes, totals->lost_bytes, totals->time_corrections, seconds,
-		totals->busy_seconds, totals->serial_seconds,
-		totals->busy_seconds > 0 ? 100 * totals->serial_seconds / totals->busy_seconds : 0);
+		totals->trace_bytes, totals->lost_bytes, totals->time_corrections, totals->jobs,
+		totals->jobs_redone, seconds, busy, serial, busy > 0 ? 100 * serial / busy : 0);
 }

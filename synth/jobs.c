@@ -204,6 +204,7 @@ bool jobs_admit(struct jobs *jobs, size_t needed, struct job **job)
 		if (!(*job = add_job(jobs, track)))
 			return false;
 		jobs->ahead++;
+		jobs->totals.jobs++;
 	}
 	if ((*job)->task == TASK_COUNT)
 		return true;
@@ -274,10 +275,12 @@ static bool check_jobs(struct jobs *jobs, struct track *track)
 	for (struct job *job; (job = track->first_job) && job->status == JOB_DONE;) {
 		bool ended = track->begun && truth->position >= track->needed.end;
 		if (!ended &&
-		    (job->task != TASK_GUESS || checkpoints_equal(&job->guessed, &track->truth)))
+		    (job->task != TASK_GUESS || checkpoints_equal(&job->guessed, &track->truth))) {
 			accept_chunk(jobs, job);
-		else
+		} else {
 			chunk_release(&jobs->chunks, TAKE(job->chunk));
+			jobs->totals.jobs_redone++;
+		}
 		if (truth->position < job->end && job->next)
 			return make_ready(jobs, job, TASK_CONTINUE);
 

@@ -27,7 +27,7 @@ struct synth {
 	struct merge merge;
 	struct worker *workers;
 	unsigned threads; /* that were started, for workers from 1 on */
-	bool started;
+	double start_time; /* 0 until then */
 	atomic_bool cancelled;
 	struct synth_totals totals; /* as last asked for */
 
@@ -204,13 +204,14 @@ static void *run_worker(void *argument)
  */
 static void start_threads(struct synth *synth)
 {
-	for (; !synth->started && synth->threads + 1 < synth->recipe.options.workers;
-	     synth->threads++) {
+	if (synth->start_time != 0)
+		return;
+	synth->start_time = seconds();
+	for (; synth->threads + 1 < synth->recipe.options.workers; synth->threads++) {
 		struct worker *worker = &synth->workers[synth->threads + 1];
 		if (pthread_create(&worker->thread, NULL, run_worker, worker) != 0)
 			break;
 	}
-	synth->started = true;
 }
 
 static void stop_threads(struct synth *synth)
@@ -226,6 +227,7 @@ static void stop_threads(struct synth *synth)
 static bool finish(struct synth *synth, struct error *error)
 {
 	stop_threads(synth);
+	synth->jobs.totals.seconds = seconds() - synth->start_time;
 	if (!synth->failure.kind)
 		return images_check(synth->recipe.images, error);
 	*error = synth->failure;

@@ -54,9 +54,10 @@ struct synth_totals {
 	struct loss losses[GAP_CAUSES]; /* by cause, whether gaps were asked for or not */
 	/* PTSYNTH_GAP_NO_CODE by object index, and last for addresses that no mapping holds. */
 	const struct loss *object_losses;
-	/* Seconds that the workers were busy: in all, and in the parts that only one worker can do
-	 * at a time. */
-	double busy_seconds, serial_seconds;
+	uint64_t jobs, jobs_redone; /* the second for a wrong guess */
+	/* Of the workers: from start to end; at work, all added up; at work that only one can do.
+	 */
+	double seconds, busy_seconds, serial_seconds;
 };
 
 /* Whole once the last sample is out. */

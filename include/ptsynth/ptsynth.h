@@ -244,7 +244,11 @@ struct ptsynth_totals {
 	uint64_t gaps; /* whether they were asked for or not */
 	uint64_t trace_bytes, lost_bytes;
 	uint64_t time_corrections; /* timing packets that would have set the clock back */
-	double busy_seconds, serial_seconds; /* CPU time; and that which workers could not share */
+	uint64_t jobs,
+		jobs_redone; /* pieces of trace; and those whose start a worker guessed wrong */
+	/* Of the workers: from start to end; at work, all added up; at work that only one can do.
+	 */
+	double seconds, busy_seconds, serial_seconds;
 };
 
 /* Those of the latest pass that reached its end, or zeros. Valid until ptsynth_close(). */

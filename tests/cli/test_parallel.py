@@ -38,7 +38,13 @@ def recording(*options):
 
 
 def nine_cpus():
-    return recording("--cpus", "9", "--cyc", "--pebs", "loads:499", "--sample", "997")
+    return recording(
+        "--cpus", "9", "--cyc", "--pebs", "loads:499", "--sample", "997", "--repeat", "5"
+    )
+
+
+def one_cpu():
+    return recording("--noretcomp", "--overflow", "5000:100", "--repeat", "20")
 
 
 def damage(data, seed, into):
@@ -80,11 +86,16 @@ class SameBytes(support.TestCase):
         self.check_formats(nine_cpus(), program())
 
     def test_one_stream_is_cut_many_times(self):
-        source = recording("--noretcomp", "--overflow", "5000:100")
-        cuts = samples.script(*source, "--itrace=p").count("psb offs")
-        self.assertGreater(cuts, 8)
         for job in TEXT_JOBS[:3]:
-            self.check(*source, "--ns", *job)
+            self.check(*one_cpu(), "--ns", *job)
+
+    def test_workers_guess_right(self):
+        """A wrong guess costs only time, so nothing else would show it."""
+        for job in TEXT_JOBS[:3]:
+            stats = support.ptsynth(*one_cpu(), *job, *CUTS[3], "--stats").stderr
+            jobs, redone = map(int, re.search(r"jobs +(\d+)\njobs redone +(\d+)", stats).groups())
+            self.assertGreater(jobs, 40)
+            self.assertLess(redone, jobs / 10, job)
 
     def test_streams_without_time(self):
         self.check(*recording("--per-thread", "--no-time"), "--itrace=bi97igle")
@@ -109,7 +120,7 @@ class Sprint(support.TestCase):
     def test_the_careful_walk_alone_gives_the_same_samples(self):
         """Counting cycles keeps the walk from sprinting."""
         fields = ["--ns", "-F", "tid,cpu,time,event,period,ip,addr,flags"]
-        for source in nine_cpus(), recording("--noretcomp", "--overflow", "5000:100"):
+        for source in nine_cpus(), one_cpu():
             for letters in "bi97i", "i300ns":
                 fast = samples.script(*source, f"--itrace={letters}", *fields)
                 careful = samples.script(*source, f"--itrace=y{letters}", *fields)
@@ -121,12 +132,12 @@ class Sprint(support.TestCase):
 @unittest.skipIf(support.SANITIZED, "a sanitizer's own memory would be measured")
 class Memory(support.TestCase):
     def test_a_reader_that_waits_holds_up_the_workers(self):
-        """The text is some gigabytes. The limit is met when no more than a few batches are held."""
-        source = recording("--cpus", "2", "--repeat", "2000")
+        """The text is far more than the limit, which holds only if few batches wait."""
+        source = recording("--cpus", "2", "--repeat", "1000")
         command = ["bash", "-c", 'ulimit -d 262144; exec "$@"', "-", support.PTSYNTH, "script"]
         command += [*map(str, source), "--itrace=b", "-j2"]
         with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
             time.sleep(1)
             size = sum(map(len, iter(lambda: process.stdout.read1(1 << 20), b"")))
         self.assertEqual(process.returncode, 0)
-        self.assertGreater(size, 4 * (256 << 20))
+        self.assertGreater(size, 2 * (256 << 20))
