@@ -7,7 +7,7 @@
 #include "decoder/walker.h"
 
 /* One sprint adds no more steps or passages than this, and runs no more instructions then. */
-#define SPRINT_ROOM (2 * MAX_STRIDE_BLOCKS * 128)
+#define SPRINT_ROOM(keep) ((keep) == KEEP_STEPS ? 1 << 13 : 1 << 16)
 
 /* What is kept of the taken branches. The loop is compiled once for each. */
 enum keeping {
@@ -249,7 +249,8 @@ static ALWAYS_INLINE void sprint_keeping(struct walk *walk, const uint8_t *end, 
 		.more = walk->tnt == TNT_EMPTY ? 0 : INPUT_MORE_BITS,
 		.instructions = walk->instructions,
 		/* A stride is at least one instruction, and so is each of its steps. */
-		.last_deadline = keep >= KEEP_STEPS ? walk->instructions + SPRINT_ROOM : NEVER,
+		.last_deadline =
+			keep >= KEEP_STEPS ? walk->instructions + SPRINT_ROOM(keep) : NEVER,
 		.top = returns->sites + returns->depth,
 		.floor = returns->sites + returns->reported,
 		.now = keep == KEEP_STEPS ? state->now : 0,
@@ -300,7 +301,7 @@ static NO_INLINE void sprint_with_ring(struct walk *walk, const uint8_t *end)
 
 static NO_INLINE void sprint_with_steps(struct walk *walk, const uint8_t *end)
 {
-	if (array_reserve(&walk->trail->steps, SPRINT_ROOM))
+	if (array_reserve(&walk->trail->steps, SPRINT_ROOM(KEEP_STEPS)))
 		sprint_keeping(walk, end, KEEP_STEPS);
 	else
 		walk->trail->failed = true;
@@ -311,7 +312,7 @@ static NO_INLINE void sprint_with_passages(struct walk *walk, const uint8_t *end
 	struct trail *trail = walk->trail;
 	size_t before = trail->passages.count;
 	int64_t instructions = walk->instructions;
-	if (array_reserve(&trail->passages, SPRINT_ROOM))
+	if (array_reserve(&trail->passages, SPRINT_ROOM(KEEP_PASSAGES)))
 		sprint_keeping(walk, end, KEEP_PASSAGES);
 	else
 		trail->failed = true;

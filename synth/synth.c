@@ -17,6 +17,7 @@ struct worker {
 	struct synth *synth;
 	unsigned number;
 	pthread_t thread;
+bool decoding; /* was its last task */
 	struct workshop workshop;
 	struct sampler sampler;
 };
@@ -161,7 +162,8 @@ static bool try_decode(struct synth *synth, struct worker *worker)
 		return true;
 	}
 	if (!job)
-		return false;
+return false;
+worker->decoding = true;
 	double begun = begin_task(synth);
 	bool decoded = job_run(&synth->recipe, job, &worker->workshop);
 	end_task(synth, begun, false, decoded ? NULL : &no_memory);
@@ -183,6 +185,10 @@ static void work(struct synth *synth, struct worker *worker)
 {
 	/* An ordered consumer's take and flush share their state, so they stay on one thread. */
 	bool may_flush = synth->consumer && (!synth->consumer->ordered || !worker->number);
+	/* Where a stream is decoded in order, it stays with the worker whose caches know its code. */
+	if (worker->decoding && !synth->jobs.may_guess && try_decode(synth, worker))
+		return;
+	worker->decoding = false;
 	if (!(may_flush && try_flush(synth)) && !try_merge(synth, worker) &&
 	    !try_render(synth, worker) && !try_decode(synth, worker))
 		pthread_cond_wait(&synth->changed, &synth->lock);
