@@ -16,3 +16,13 @@ bool array_grow(void *items_at, size_t *capacity, size_t count, size_t extra, si
 	*capacity = wanted;
 	return true;
 }
+
+void array_shrink(void *items_at, size_t *capacity, size_t count, size_t item_size)
+{
+	void *items;
+	memcpy(&items, items_at, sizeof(items));
+	if (*capacity <= count + 1 || !(items = reallocarray(items, count + 1, item_size)))
+		return;
+	memcpy(items_at, &items, sizeof(items));
+	*capacity = count + 1;
+}

@@ -21,6 +21,10 @@
 	 array_grow(&(array)->items, &(array)->capacity, (array)->count, extra, \
 		    sizeof(*(array)->items)))
 
+/* Gives back the room that is not in use, but for one item's. The items may move. */
+#define array_trim(array) \
+	array_shrink(&(array)->items, &(array)->capacity, (array)->count, sizeof(*(array)->items))
+
 /* Appends a value. False without memory. */
 #define array_push(array, ...)                                          \
 	({                                                              \
@@ -61,3 +65,4 @@
 	})
 
 bool array_grow(void *items_at, size_t *capacity, size_t count, size_t extra, size_t item_size);
+void array_shrink(void *items_at, size_t *capacity, size_t count, size_t item_size);

@@ -28,6 +28,12 @@ void trail_deinit(struct trail *trail)
 	FOR_EACH_ARRAY(FREE)
 }
 
+void trail_trim(struct trail *trail)
+{
+#define TRIM(name) array_trim(&trail->name);
+	FOR_EACH_ARRAY(TRIM)
+}
+
 size_t trail_size(const struct trail *trail)
 {
 	size_t size = 0;

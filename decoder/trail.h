@@ -127,6 +127,7 @@ struct trail {
 /* Empties the trail, and keeps its memory. */
 void trail_clear(struct trail *trail);
 void trail_deinit(struct trail *trail);
+void trail_trim(struct trail *trail);
 
 /* The bytes in use. */
 size_t trail_size(const struct trail *trail);

@@ -9,6 +9,7 @@
 #define TRAIL_BUDGET (96 * MIB)
 #define LEAST_TRAIL (32 * KIB)
 #define MOST_TRAIL (12 * MIB)
+#define MOST_ROOMY_TRAILS 32
 /* Where no guess is wasted by stopping early, a trail is best kept within a core's cache. */
 #define CHAINED_TRAIL (256 * KIB)
 
@@ -252,6 +253,9 @@ static void accept_chunk(struct jobs *jobs, struct job *job)
 	track->begun = true;
 
 	struct chunk *chunk = TAKE(job->chunk);
+	/* Each stream holds a trail, and the walk leaves much room in it. */
+	if (jobs->recipe->stream_count > MOST_ROOMY_TRAILS)
+		trail_trim(&chunk->trail);
 	chunk->stream = track - jobs->tracks;
 	chunk->last = chunk->trail.end >= track->needed.end;
 	*(track->first_chunk ? &track->last_chunk->next : &track->first_chunk) = chunk;
