@@ -450,7 +450,6 @@ void flow_begin(struct walk *walk, uint64_t ip, bool announced)
 		report_step(walk, (struct step){ .kind = STEP_RESTART }, 0, 0);
 	}
 	struct branch branch = { .to = ip, .flags = FLAGS_TRACE_BEGIN | state_flags(walk) };
-	walk->cycles_exact = false;
 	if (announced) {
 		report_branch(walk, branch, true);
 	} else {

@@ -66,7 +66,7 @@ bool read_deferred_tip(struct walk *walk, uint64_t *ip)
 		if (packet.type != PTSYNTH_PACKET_PAD)
 			walk->state.clock.after_cyc = packet.type == PTSYNTH_PACKET_CYC;
 	}
-	walk->state.clock.after_cyc = false;
+	walk->state.clock.after_cyc = walk->state.cycles_fresh = false;
 	walk->state.waiting.events &= ~WAITS_MODE;
 	*ip = take_ip(walk, &packet);
 	return true;
@@ -340,7 +340,8 @@ void handle_packet(struct walk *walk, const struct ptsynth_packet *packet)
 	} else {
 		if (unlikely(state->psb.open) && !belongs_in_psb(packet->type))
 			break_psb(walk, packet->type);
-		walk->cycles_exact = state->clock.after_cyc && packet->type != PTSYNTH_PACKET_FUP;
+		walk->cycles_exact = state->cycles_fresh && packet->type != PTSYNTH_PACKET_FUP;
+		state->cycles_fresh = false;
 		if (likely(state->phase != PHASE_UNSYNCED))
 			dispatch(walk, packet);
 	}

@@ -39,6 +39,8 @@ void quick_take_ip(struct walk *walk, enum ptsynth_packet_type type, bool has_ip
 		take_fup(walk, ip);
 	} else if (state->async_flags) {
 		flow_finish_async(walk, ip, leaves);
+		if (!leaves)
+			quick_visit(walk, ip);
 	} else if (leaves) {
 		pace_catch_up(walk);
 		report_branch(walk, (struct branch){ .to = ip, .flags = FLAGS_TRACE_END }, true);

@@ -35,6 +35,7 @@ struct trace_setup {
 	bool branches; /* else branch=0: no control flow */
 	bool no_tnt, no_return_compression;
 	bool tsc, mtc, cyc;
+	bool cyc_threshold; /* a CYC is held back until enough cycles have passed */
 	bool power_events, event_trace, event_trace_capable;
 	bool address_filters;
 	uint8_t mtc_period;

@@ -33,6 +33,7 @@ enum info_word {
 #define CONFIG_PASS_THROUGH BIT(0)
 #define CONFIG_POWER_EVENTS BIT(4)
 #define CONFIG_BRANCH BIT(13)
+#define CONFIG_CYC_THRESHOLD (UINT64_C(15) << 19)
 #define CONFIG_EVENT_TRACE BIT(31)
 #define CONFIG_NO_TNT BIT(55)
 
@@ -66,6 +67,7 @@ static void read_config(struct trace_setup *setup, const uint64_t *words, uint64
 	setup->tsc = config & words[INFO_TSC_MASK];
 	setup->mtc = config & words[INFO_MTC_MASK];
 	setup->cyc = config & words[INFO_CYC_MASK];
+	setup->cyc_threshold = config & CONFIG_CYC_THRESHOLD;
 	setup->power_events = config & CONFIG_POWER_EVENTS;
 	setup->event_trace = config & CONFIG_EVENT_TRACE;
 	uint64_t period_mask = words[INFO_MTC_PERIOD_MASK];
