@@ -267,10 +267,12 @@ static bool is_page_fault_event(const struct perf_event_attr *attr)
 						    attr->config == PERF_COUNT_SW_PAGE_FAULTS_MAJ);
 }
 
-/* With G, the file's own samples get a callchain that their attr does not announce. */
+/* An attr announces no callchain that G adds, nor one in an off-CPU sample's raw data. */
 static uint64_t sample_type_of(const struct source *source, size_t index)
 {
 	uint64_t type = source_event(source, index)->attr.sample_type;
+	if (is_off_cpu(source_event(source, index)))
+		type |= PERF_SAMPLE_CALLCHAIN;
 	if (index < source->recording->event_count && source->recording->stream_count &&
 	    source->synth_options->recorded_callchains)
 		type |= PERF_SAMPLE_CALLCHAIN;

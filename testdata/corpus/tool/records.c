@@ -131,10 +131,12 @@ static void sample(struct builder *builder, struct statement *in, struct perf_or
 {
 	origin.event = take_event(builder, in);
 	const struct perf_event_attr *attr = &builder->file.events.items[origin.event].attr;
-	uint64_t chain[MAX_LIST];
+	uint64_t chain[MAX_LIST], raw[MAX_LIST];
 	struct perf_sample_fields fields = {
 		.ip = take_number(in),
-		.period = attr->sample_period,
+		.period = take_option(in, "period", attr->sample_period),
+		.raw = raw,
+		.raw_size = take_list(in, "raw", raw, COUNT_OF(raw)) * sizeof(*raw),
 		.callchain = chain,
 		.callchain_count = take_list(in, "chain", chain, COUNT_OF(chain)),
 	};

@@ -21,6 +21,7 @@ static const struct named_bits sample_fields[] = {
 	{ "transaction", PERF_SAMPLE_TRANSACTION },
 	{ "callchain", PERF_SAMPLE_CALLCHAIN },
 	{ "branches", PERF_SAMPLE_BRANCH_STACK },
+	{ "raw", PERF_SAMPLE_RAW },
 	{ "aux", PERF_SAMPLE_AUX },
 };
 
