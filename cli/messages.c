@@ -60,8 +60,12 @@ void say_closing_line(const struct command *command, const struct ptsynth_totals
 	append_count(&line, totals->branches, "branch", "es");
 	append_count(&line, totals->samples, "sample", "s");
 	append_count(&line, totals->gaps, "gap", "s");
+	const struct ptsynth_input *input = &command->input;
+	bool needs_options = input->raw || input->symfs || input->build_id_directory ||
+			     input->vmlinux || input->kallsyms;
 	if (damaged)
-		buffer_printf(&line, "; `ptsynth info %s` says why", damaged);
+		buffer_printf(&line, "; `ptsynth info %s`%s says why", damaged,
+			      needs_options ? ", with the same input options," : "");
 	say("%s", buffer_text(&line));
 }
 

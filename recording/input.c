@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <zstd_errors.h>
 
 #define CHUNK_SIZE 65536
 
@@ -171,6 +172,10 @@ bool unpacker_feed(struct loader *loader, struct unpacker *unpacker, struct span
 	for (bool more = in.size; more && !unpacker->damage;) {
 		ZSTD_outBuffer out = { chunk, sizeof(chunk), 0 };
 		size_t awaited = ZSTD_decompressStream(unpacker->stream, &out, &in);
+		if (ZSTD_getErrorCode(awaited) == ZSTD_error_frameParameter_windowTooLarge)
+			return loader_refuse(loader,
+					     "its zstd window is over the limit of 128 MiB; "
+					     "unpack it with `zstd -d --long=31`");
 		if (ZSTD_isError(awaited))
 			unpacker->damage = ZSTD_getErrorName(awaited);
 		unpacker->in_frame = awaited != 0;

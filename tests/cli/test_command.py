@@ -48,7 +48,8 @@ class Defaults(support.TestCase):
         done = ptsynth(DATA, "--symfs", self.scratch)
         self.assertNotIn("trace error", done.stdout)
         self.assertIn("raytracer", done.stderr)
-        self.assertRegex(done.stderr, CLOSING + re.escape(f"; `ptsynth info {DATA}` says why\n"))
+        advice = f"; `ptsynth info {DATA}`, with the same input options, says why\n"
+        self.assertRegex(done.stderr, CLOSING + re.escape(advice))
         self.assertIn("ptsynth info", ptsynth("script", DATA, "--symfs", self.scratch).stderr)
         strict = ptsynth(DATA, "--symfs", self.scratch, "--strict", "-q", status=3)
         self.assertEqual(strict.stderr, "")

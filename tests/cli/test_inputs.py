@@ -117,6 +117,7 @@ class Refused(TestCase):
             (b"perf.data".ljust(257, b"\0") + b"ustar", "tar archive"),
             (b"ls 4100 [000] branches:u\n", "text"),
             (b"\2\x82" * 8, "--raw"),
+            (b"\x28\xb5\x2f\xfd\0\x90" + bytes(9), "limit of 128 MiB"),
         ]:
             path.write_bytes(content)
             self.assert_refused(path, cause)

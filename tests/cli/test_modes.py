@@ -1,11 +1,14 @@
 """The ways of recording that need more than a corpus case can hold, each against perf."""
 
 import collections
+import os
+import re
 import struct
 
+import recorder
 from samples import assert_same, perf_script, real, script
 from scenes import PAGE, SceneTest, inside
-from support import PTSYNTH, TestCase, need, run, shared, shared_trace
+from support import PTSYNTH, TestCase, need, ptsynth, run, shared, shared_trace
 from test_generated_code import JIT, jit_load
 
 USER_FRAMES = 2**64 - 512
@@ -153,6 +156,12 @@ class Constructed(SceneTest):
         self.assert_words(expected, "--itrace=bA", "-F", "ip,ipc")
         self.assert_words(expected, "--itrace=b", "-F", "ip,ipc", like_perf=False)
 
+    def test_a_jitdump_that_is_a_fifo_is_not_opened(self):
+        (folder := self.scratch / "\x1b[2J").mkdir()
+        os.mkfifo(folder / "jit-100.dump")
+        self.record(f"[trace]\nmmap {folder}/jit-100.dump at={JIT}; psb+")
+        self.assertIn("\\x1b[2J/jit-100.dump: not a regular file", self.ptsynth().stderr)
+
     def test_bare_packets_with_moved_and_flat_code(self):
         base, flat = 0x555555554000, 0xFFFF800000100000
         self.record(
@@ -181,6 +190,28 @@ class Constructed(SceneTest):
             ours = self.ptsynth(*arguments).stdout
             self.assertEqual(len({line.split()[0] for line in ours.splitlines()}), distinct)
             assert_same(self, ours, self.run_here(need("perf"), *arguments).stdout)
+
+
+class ManyPsbPeriods(TestCase):
+    def setUp(self):
+        program = recorder.compile("nested.c", self.scratch, "-O1")
+        options = ["--psb-period", 256, "--cpus", 2, "--limit", 1200, "--repeat", 40]
+        self.data = recorder.record(program, *options).data
+
+    def branches(self, *options):
+        """The lines, and the count of instructions that were decoded for them."""
+        done = ptsynth(self.data, "--itrace=cr", "--ns", "-F", "time,cpu,ip,addr", *options)
+        return done.stdout.splitlines(), int(re.search(r"(\d+) instructions", done.stderr)[1])
+
+    def test_time_skips_trace_and_loses_no_sample(self):
+        everything, instructions = self.branches()
+        times = [line.split()[1].rstrip(":") for line in everything]
+        for tenth in range(10):
+            first, last = (times[len(times) * (2 * tenth + part) // 20] for part in (0, 1))
+            lines, decoded = self.branches("--time", f"{first},{last}")
+            expected = [line for line, at in zip(everything, times) if first <= at <= last]
+            assert_same(self, lines, expected)
+            self.assertLess(decoded, instructions / 2)
 
 
 class SharedRecordings(TestCase):
