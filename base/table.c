@@ -14,9 +14,12 @@ uint64_t hash_bytes(const void *bytes, size_t size)
 static bool grow(struct table *table)
 {
 	struct table larger = { .count = table->count, .capacity = MAX(16, table->capacity * 2) };
-	larger.entries = calloc(larger.capacity, sizeof(*larger.entries));
+	larger.entries = reallocarray(NULL, larger.capacity, sizeof(*larger.entries));
 	if (!larger.entries)
 		return false;
+	/* A fresh page from calloc() would fault twice: when it is probed, and when it is written.
+	 */
+	memset(larger.entries, 0, larger.capacity * sizeof(*larger.entries));
 	table_for_each(entry, table)
 		*table_probe(&larger, entry->key[0], entry->key[1]) = *entry;
 	free(table->entries);
