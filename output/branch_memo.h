@@ -15,11 +15,22 @@
 /* So much is always copied, which spares a jump that depends on the size. */
 #define SHORT_BRANCH_TEXT 144
 
+/*
+ * The addresses lie apart. Side by side, the compiler would fetch them from a sample in one load,
+ * which has to wait until the two stores that just wrote them have reached the cache.
+ */
 struct branch_key {
-	uint64_t from, to;
+	uint64_t from;
 	const struct space *user, *kernel;
 	uint64_t style; /* all else that the text depends on; never 0 */
+	uint64_t to;
 };
+
+static inline struct branch_key branch_key(const struct ptsynth_context *context, uint64_t from,
+					   uint64_t to, uint64_t style)
+{
+	return (struct branch_key){ from, context->user, context->kernel, style, to };
+}
 
 struct branch_slot {
 	struct branch_key key;

@@ -135,9 +135,8 @@ static ALWAYS_INLINE void recall_branch(struct printer *printer, uint64_t fields
 		print_branch(printer, fields, sample, out);
 		return;
 	}
-	struct branch_key key = { sample->ip, sample->addr, sample->context->user,
-				  sample->context->kernel,
-				  (uint64_t)(event + 1) << 32 | sample->flags };
+	struct branch_key key = branch_key(sample->context, sample->ip, sample->addr,
+					   (uint64_t)(event + 1) << 32 | sample->flags);
 	if (likely(branch_recall(printer->branches, &key, out)))
 		return;
 	size_t start = out->size;

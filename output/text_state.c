@@ -108,8 +108,8 @@ void print_last_branches(struct printer *printer, const struct ptsynth_sample *s
 	unsigned style = kind | (fields & FIELD_DSO);
 	for (uint32_t i = 0; i < sample->branch_count; i++) {
 		const struct ptsynth_branch *branch = &sample->branches[i];
-		struct branch_key key = { branch->from, branch->to, sample->context->user,
-					  sample->context->kernel, style };
+		struct branch_key key =
+			branch_key(sample->context, branch->from, branch->to, style);
 		if (unlikely(!branch_recall(printer->branches, &key, out))) {
 			size_t start = out->size;
 			buffer_string(out, kind == STYLE_BRSTACKSYM ? "" : " ");

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "output/branch_memo.h"
 #include "output/digits.h"
 #include "output/escape.h"
 #include "output/memo.h"
@@ -63,6 +64,41 @@ TEST(a_memo_stays_bounded_and_right)
 	assert_in_range(memo.text.capacity, 1, 32 << 20);
 }
 
+/* Each branch's text tells all of its key, and some texts are too long to keep. */
+static void check_branch(struct branch_memo *memo, struct branch_key key, size_t *recalled)
+{
+	CLEANUP(buffer_deinit) struct buffer expected = { 0 };
+	CLEANUP(buffer_deinit) struct buffer out = { 0 };
+	buffer_append(&expected, &key, sizeof(key));
+	buffer_spaces(&expected, key.from % BRANCH_TEXT);
+	if (!branch_recall(memo, &key, &out)) {
+		branch_keep(memo, &key, &expected, 0);
+		return;
+	}
+	++*recalled;
+	assert_int_equal(out.size, expected.size);
+	assert_memory_equal(out.bytes, expected.bytes, out.size);
+}
+
+TEST(branches_that_share_a_slot_keep_their_own_text)
+{
+	static const uint64_t spaces[2];
+	struct branch_memo *memo = branch_memo_create();
+	assert_non_null(memo);
+	size_t recalled = 0;
+	for (unsigned i = 0, seed = 1; i < 100000; i++) {
+		struct ptsynth_context context = {
+			.user = (const void *)&spaces[rand_r(&seed) % 2],
+			.kernel = (const void *)&spaces[rand_r(&seed) % 2]
+		};
+		uint64_t from = rand_r(&seed) % 512, to = rand_r(&seed) % 8;
+		check_branch(memo, branch_key(&context, from, to, 1 + rand_r(&seed) % 2),
+			     &recalled);
+	}
+	assert_in_range(recalled, 1000, 99000);
+	branch_memo_destroy(memo);
+}
+
 TEST(branches_in_words)
 {
 	const uint32_t call = PTSYNTH_FLAG_BRANCH | PTSYNTH_FLAG_CALL;
@@ -103,6 +139,7 @@ int main(void)
 		cmocka_unit_test(hex_is_that_of_printf),
 		cmocka_unit_test(names_become_plain_text),
 		cmocka_unit_test(a_memo_stays_bounded_and_right),
+		cmocka_unit_test(branches_that_share_a_slot_keep_their_own_text),
 		cmocka_unit_test(branches_in_words),
 		cmocka_unit_test(data_sources_in_words),
 	};
