@@ -1,5 +1,7 @@
 #include "base/table.h"
 
+#include "base/pages.h"
+
 uint64_t hash_bytes(const void *bytes, size_t size)
 {
 	const uint8_t *at = bytes;
@@ -14,12 +16,9 @@ uint64_t hash_bytes(const void *bytes, size_t size)
 static bool grow(struct table *table)
 {
 	struct table larger = { .count = table->count, .capacity = MAX(16, table->capacity * 2) };
-	larger.entries = reallocarray(NULL, larger.capacity, sizeof(*larger.entries));
+	larger.entries = pages_allocate(larger.capacity, sizeof(*larger.entries));
 	if (!larger.entries)
 		return false;
-	/* A fresh page from calloc() would fault twice: when it is probed, and when it is written.
-	 */
-	memset(larger.entries, 0, larger.capacity * sizeof(*larger.entries));
 	table_for_each(entry, table)
 		*table_probe(&larger, entry->key[0], entry->key[1]) = *entry;
 	free(table->entries);

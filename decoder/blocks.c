@@ -1,6 +1,9 @@
 #include "decoder/blocks.h"
 
+#include "base/pages.h"
+
 #define MAX_BLOCK_SIZE (UINT8_MAX - MAX_INSTRUCTION_LENGTH)
+#define BLOCKS_AT_ONCE 4096
 #define PROBE_STEP 0x9e3779b1U
 
 /* The blocks of one span in one mode, in a hash table by offset. */
@@ -67,8 +70,8 @@ static bool out_of_memory(struct blocks *blocks)
 
 static bool grow_region(struct region *region)
 {
-	size_t capacity = MAX(64, region->capacity * 4);
-	struct slot *slots = calloc(capacity, sizeof(*slots));
+	size_t capacity = MAX(64, region->capacity * 2);
+	struct slot *slots = pages_allocate(capacity, sizeof(*slots));
 	if (!slots)
 		return false;
 	for (size_t i = 0; i < region->capacity; i++) {
@@ -84,12 +87,22 @@ static bool grow_region(struct region *region)
 	return true;
 }
 
+static bool reserve_block(struct blocks *blocks)
+{
+	if (blocks->all.count % BLOCKS_AT_ONCE)
+		return array_reserve(&blocks->all, 1);
+	if (!array_reserve(&blocks->all, BLOCKS_AT_ONCE))
+		return false;
+	pages_prepare(blocks->all.items + blocks->all.count, BLOCKS_AT_ONCE * sizeof(struct block));
+	return true;
+}
+
 /* The region's block at `offset`, which may lie outside it. ANYWHERE without memory. */
 static uint32_t block_at(struct blocks *blocks, uint32_t region_index, int64_t offset)
 {
 	struct region *region = &blocks->regions.items[region_index];
 	if ((region->count >= region->capacity / 2 && !grow_region(region)) ||
-	    !array_reserve(&blocks->all, 1))
+	    !reserve_block(blocks))
 		return out_of_memory(blocks);
 
 	/* Neighbours in the code are neighbours in the table, and so share its cache lines. */
