@@ -3,6 +3,13 @@
 
 #include "base/compiler.h"
 
+/* Summed over a stack's return addresses, this tells most stacks apart wherever code is mapped. */
+static inline uint16_t return_hash(uint64_t address)
+{
+	uint32_t in_page = address % 4096 * 0x9e3779b1U;
+	return (in_page ^ in_page >> 15) * 0x85ebca6bU >> 16;
+}
+
 struct path_branch {
 	int64_t from, to;
 	uint16_t instructions; /* from the path's start, this one included */
@@ -15,6 +22,8 @@ struct path {
 	int64_t start, end; /* `end` is after its last instruction */
 	int64_t last_target; /* of its last branch, if it has one and is not open */
 	uint16_t instructions;
+	uint16_t start_hash, calls_hash; /* return_hash() of `start`, and of the calls left open */
+	uint16_t return_mask; /* all ones if it ends in a return to an older call */
 	uint8_t count;
 	bool open; /* its last branch goes wherever the trace or the return stack says, not `to` */
 	struct path_branch branches[];

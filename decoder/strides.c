@@ -173,9 +173,14 @@ static bool keep_path(struct planner *planner, struct draft *draft, int64_t star
 		.end = draft->end,
 		.last_target = size ? planner->branches[draft->stride.branch_count - 1].to : 0,
 		.instructions = draft->stride.instructions,
+		.start_hash = return_hash(start + planner->bias),
+		.return_mask = draft->stride.end >= END_RETURN_BY_BIT ? UINT16_MAX : 0,
 		.count = draft->stride.branch_count,
 		.open = draft->stride.end != END_AT_BLOCK,
 	};
+	for (unsigned i = 0; i < draft->stride.call_count; i++)
+		path->calls_hash += return_hash(spot_address(
+			strides->blocks, (struct spot){ draft->stride.calls[i], planner->bias }));
 	memcpy(path->branches, planner->branches, size);
 	draft->stride.path = strides->paths.count - 1;
 	return true;

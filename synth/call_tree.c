@@ -45,6 +45,7 @@ static ALWAYS_INLINE uint32_t find_child(struct call_tree *tree, uint64_t key, b
 		.key = key,
 		.parent = parent,
 		.next_sibling = tree->nodes[parent].first_child,
+		.stack_hash = tree->nodes[parent].stack_hash + return_hash(key),
 		.is_leaf = is_leaf,
 	};
 	tree->nodes[parent].first_child = child;
@@ -137,6 +138,35 @@ void call_tree_count(struct call_tree *tree, uint64_t start, uint64_t ip, unsign
 		count_site(tree, run->value, count);
 }
 
+static struct tree_repeat *repeat_of(struct call_tree *tree, uint16_t stack_hash,
+				     const struct path *path)
+{
+	size_t slot = stack_hash + ((uintptr_t)path * UINT64_C(0x9e3779b97f4a7c15) >> 40);
+	return &tree->repeats[slot % COUNT_OF(tree->repeats)];
+}
+
+/* The slot is found from the paths alone, so no look-up has to wait for the one before it. */
+const struct passage *call_tree_repeat(struct call_tree *tree, const struct passage *passage,
+				       const struct passage *end)
+{
+	uint32_t node = tree->current;
+	uint16_t hash = tree->nodes[node].stack_hash, returned = 0;
+	for (; passage < end; passage++) {
+		const struct path *path = passage->path;
+		hash -= path->start_hash & returned;
+		struct tree_repeat *repeat = repeat_of(tree, hash, path);
+		if (unlikely(repeat->passage.path != path ||
+			     repeat->passage.bias != passage->bias || repeat->from != node))
+			break;
+		repeat->times++;
+		node = repeat->to;
+		hash += path->calls_hash;
+		returned = path->return_mask;
+	}
+	tree->current = node;
+	return passage;
+}
+
 static void settle(struct call_tree *tree, const struct tree_repeat *repeat)
 {
 	for (uint32_t i = 0; i < repeat->share_count; i++) {
@@ -157,7 +187,7 @@ void call_tree_end_learning(struct call_tree *tree)
 	if (!learned->passage.path)
 		return;
 	struct tree_repeat *repeat =
-		call_tree_repeat_of(tree, learned->from, learned->passage.path);
+		repeat_of(tree, tree->nodes[learned->from].stack_hash, learned->passage.path);
 	if (repeat->passage.path)
 		settle(tree, repeat);
 	else

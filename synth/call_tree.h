@@ -24,6 +24,7 @@ struct tree_node {
 	uint64_t key; /* the return address, or the site's index */
 	uint64_t count;
 	uint32_t parent, first_child, next_sibling;
+	uint16_t stack_hash; /* the sum of return_hash() from the root */
 	bool is_leaf;
 };
 
@@ -98,29 +99,9 @@ static inline bool call_tree_is_full(const struct call_tree *tree)
 	return tree->node_count > MAX_TREE_NODES - 8 || tree->shares.count > MAX_TREE_SHARES;
 }
 
-static inline struct tree_repeat *call_tree_repeat_of(struct call_tree *tree, uint32_t node,
-						      const struct path *path)
-{
-	size_t slot = node * 5 + ((uintptr_t)path * UINT64_C(0x9e3779b97f4a7c15) >> 40);
-	return &tree->repeats[slot % COUNT_OF(tree->repeats)];
-}
-
 /* Counts passages in one step each, and returns the first that the tree has yet to learn. */
-static inline const struct passage *
-call_tree_repeat(struct call_tree *tree, const struct passage *passage, const struct passage *end)
-{
-	uint32_t node = tree->current;
-	for (; passage < end; passage++) {
-		struct tree_repeat *repeat = call_tree_repeat_of(tree, node, passage->path);
-		if (unlikely(repeat->passage.path != passage->path ||
-			     repeat->passage.bias != passage->bias || repeat->from != node))
-			break;
-		repeat->times++;
-		node = repeat->to;
-	}
-	tree->current = node;
-	return passage;
-}
+const struct passage *call_tree_repeat(struct call_tree *tree, const struct passage *passage,
+				       const struct passage *end);
 
 /* Around the runs, calls and returns of a passage. */
 void call_tree_begin_learning(struct call_tree *tree, struct passage passage);

@@ -2,8 +2,8 @@
 
 #include "synth/edge_counts.h"
 
-/* The branches are read while they are still in the core's cache. */
-#define BRANCHES_SIZE ((size_t)1 << 16)
+/* The walk and the tally each keep the cache for a good while. */
+#define BRANCHES_SIZE ((size_t)1 << 20)
 #define COUNTS_SIZE ((size_t)1 << 22)
 #define MAX_SCENES BIT(15)
 
