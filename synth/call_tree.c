@@ -145,6 +145,18 @@ static struct tree_repeat *repeat_of(struct call_tree *tree, uint16_t stack_hash
 	return &tree->repeats[slot % COUNT_OF(tree->repeats)];
 }
 
+static struct tree_repeat *neighbour_of(struct call_tree *tree, const struct tree_repeat *repeat)
+{
+	return &tree->repeats[(repeat - tree->repeats) ^ 1];
+}
+
+static bool is_repeat_of(const struct tree_repeat *repeat, const struct passage *passage,
+			 uint32_t node)
+{
+	return repeat->passage.path == passage->path && repeat->passage.bias == passage->bias &&
+	       repeat->from == node;
+}
+
 /* The slot is found from the paths alone, so no look-up has to wait for the one before it. */
 const struct passage *call_tree_repeat(struct call_tree *tree, const struct passage *passage,
 				       const struct passage *end)
@@ -155,9 +167,11 @@ const struct passage *call_tree_repeat(struct call_tree *tree, const struct pass
 		const struct path *path = passage->path;
 		hash -= path->start_hash & returned;
 		struct tree_repeat *repeat = repeat_of(tree, hash, path);
-		if (unlikely(repeat->passage.path != path ||
-			     repeat->passage.bias != passage->bias || repeat->from != node))
-			break;
+		if (unlikely(!is_repeat_of(repeat, passage, node))) {
+			repeat = neighbour_of(tree, repeat);
+			if (!is_repeat_of(repeat, passage, node))
+				break;
+		}
 		repeat->times++;
 		node = repeat->to;
 		hash += path->calls_hash;
@@ -188,6 +202,8 @@ void call_tree_end_learning(struct call_tree *tree)
 		return;
 	struct tree_repeat *repeat =
 		repeat_of(tree, tree->nodes[learned->from].stack_hash, learned->passage.path);
+	if (repeat->passage.path && neighbour_of(tree, repeat)->times <= repeat->times)
+		repeat = neighbour_of(tree, repeat);
 	if (repeat->passage.path)
 		settle(tree, repeat);
 	else
@@ -204,6 +220,7 @@ static void forget_repeats(struct call_tree *tree)
 		struct tree_repeat *repeat = &tree->repeats[tree->used_repeats[i]];
 		settle(tree, repeat);
 		repeat->passage.path = NULL;
+		repeat->times = 0;
 	}
 	tree->used_repeat_count = tree->shares.count = 0;
 	tree->learning.passage.path = NULL;
