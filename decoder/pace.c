@@ -17,6 +17,13 @@ static uint64_t side_band_time(const struct walk *walk)
 	return sampled ? sampled : TIME_END;
 }
 
+static uint64_t next_record_time(const struct recording *recording, uint64_t time)
+{
+	size_t next =
+		PARTITION_POINT(i, recording->record_count, recording->records[i].time <= time);
+	return next < recording->record_count ? recording->records[next].time : TIME_END;
+}
+
 static const struct turn *turns_of(const struct walk *walk, size_t *count)
 {
 	*count = 0;
@@ -47,7 +54,7 @@ static void take_turn(struct walk *walk, size_t taken)
 	if (next < count)
 		expiry = MIN(expiry, turns[next].time);
 	if (walk->options.stop_at_records)
-		expiry = MIN(expiry, recording_next_time(walk->recording, time));
+		expiry = MIN(expiry, next_record_time(walk->recording, time));
 	runner->expiry =
 		walk->options.timed ? time_to_ticks(&walk->recording->clock, expiry) : UINT64_MAX;
 	report_scene(walk);
@@ -112,7 +119,7 @@ static void advance_to(struct walk *walk, uint64_t time)
 {
 	if (time <= walk->state.now)
 		return;
-	uint64_t limit = recording_next_time(walk->recording, side_band_time(walk)) - 1;
+	uint64_t limit = next_record_time(walk->recording, side_band_time(walk)) - 1;
 	walk->state.now = MAX(walk->state.now, MIN(time, limit));
 }
 

@@ -212,10 +212,3 @@ void recording_close(struct recording *recording)
 	arena_deinit(&loader->arena);
 	free(loader);
 }
-
-uint64_t recording_next_time(const struct recording *recording, uint64_t time)
-{
-	size_t next =
-		PARTITION_POINT(i, recording->record_count, recording->records[i].time <= time);
-	return next < recording->record_count ? recording->records[next].time : TIME_END;
-}

@@ -116,9 +116,6 @@ void recording_close(struct recording *recording);
 /* Whether the event is that of `perf record --off-cpu`. */
 bool is_off_cpu(const struct ptsynth_event *event);
 
-/* The time of the first record after `time`, or TIME_END. */
-uint64_t recording_next_time(const struct recording *recording, uint64_t time);
-
 /* The body of one of perf's HEADER_* features, or NULL. */
 const uint8_t *recording_feature(const struct recording *recording, unsigned feature, size_t *size);
 

@@ -226,26 +226,6 @@ static void take_passages(struct tallier *tallier, const struct passage *passage
 	tallier->counted = step->instructions;
 }
 
-/*
- * A system call or interrupt that comes straight back leaves the stack as it was, and the tree can
- * be kept. Had the thread forked, or run on another CPU meanwhile, there would be a record of that.
- */
-static bool comes_straight_back(const struct tallier *tallier, const struct step *step)
-{
-	const struct recording *recording = tallier->recipe->recording;
-	const struct step *next = step + 1;
-	if (likely(!(step->flags & PTSYNTH_FLAG_TRACE_END)) ||
-	    step == array_last(&tallier->branches.steps))
-		return false;
-	bool into_kernel = step->flags & (PTSYNTH_FLAG_SYSCALL | PTSYNTH_FLAG_ASYNC) &&
-			   !is_kernel_address(step->ip);
-	bool would_show = tallier->recipe->walk.timed && recording->setup.mtc &&
-			  (recording->switch_tracking || !recording->per_cpu);
-	return into_kernel && would_show && next->kind == PTSYNTH_BRANCH &&
-	       next->scene == step->scene && next->addr == step->ip + step->length &&
-	       recording_next_time(recording, step->time - 1) > next->time;
-}
-
 static void take_branches(struct tallier *tallier)
 {
 	const struct trail *branches = &tallier->branches;
@@ -261,9 +241,6 @@ static void take_branches(struct tallier *tallier)
 			passages = step->ip;
 		} else if (edges) {
 			take_edge(tallier, step);
-		} else if (comes_straight_back(tallier, step)) {
-			count_run(tallier, step++);
-			tallier->run_start = step->addr;
 		} else {
 			take_run(tallier, step);
 		}
