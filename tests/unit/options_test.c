@@ -1,6 +1,7 @@
 /* The notations that options share with perf. */
 #include "api/filters.h"
 #include "base/suggest.h"
+#include "recording/loader.h"
 #include "tests/unit/test.h"
 
 static struct synth_options letters(const char *text)
@@ -74,13 +75,15 @@ TEST(wrong_letters_are_refused)
 static void assert_times(const char *text, size_t count, const struct time_range *expected)
 {
 	static const struct record records[] = { { NULL, 0 }, { NULL, 1000 }, { NULL, 2000 } };
-	struct recording recording = { .timed = true, .records = records, .record_count = 3 };
+	static const struct loader loaded = { .recording = { .timed = true,
+							     .records = records,
+							     .record_count = COUNT_OF(records) } };
 	CLEANUP(filters_deinit) struct filters filters;
 	struct sample_filter filter = { 0 };
 	struct error error;
 	assert_int_equal(
 		filters_init(&filters, &(struct ptsynth_options){ .time = text }, &error) &&
-			filters_apply(&filters, &recording, &filter, &error),
+			filters_apply(&filters, &loaded.recording, &filter, &error),
 		count > 0);
 	assert_int_equal(filter.time_count, count);
 	assert_memory_equal(filter.times, expected, count * sizeof(*expected));
