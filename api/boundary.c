@@ -21,7 +21,9 @@ bool hand_back(bool succeeded, const struct error *error, struct ptsynth_error *
 	return succeeded;
 }
 
-bool adopt_struct(void *ours, size_t size, const void *given, struct error *error)
+/* A size below the first release's is a slip, such as that of a pointer, and would hide options. */
+static bool copy_struct(void *ours, size_t size, size_t first_size, const void *given,
+			struct error *error)
 {
 	enum {
 		LARGEST_STRUCT = 4096
@@ -30,7 +32,7 @@ bool adopt_struct(void *ours, size_t size, const void *given, struct error *erro
 	if (!given)
 		return true;
 	size_t given_size = *(const size_t *)given;
-	if (given_size < sizeof(size_t) || given_size > LARGEST_STRUCT)
+	if (given_size < first_size || given_size > LARGEST_STRUCT)
 		return error_set(error, ERROR_USAGE,
 				 "a struct's `size` must be its sizeof, not %zu", given_size);
 	for (size_t i = size; i < given_size; i++)
@@ -40,6 +42,36 @@ bool adopt_struct(void *ours, size_t size, const void *given, struct error *erro
 					 ptsynth_version());
 	memcpy(ours, given, MIN(size, given_size));
 	return true;
+}
+
+#define END_OF(type, member) (offsetof(type, member) + sizeof(((type *)0)->member))
+
+/* Padding at the end holds whatever it likes, and a later member in its place would be read from
+ * it. */
+_Static_assert(sizeof(struct ptsynth_input) == END_OF(struct ptsynth_input, closure) &&
+		       sizeof(struct ptsynth_options) == END_OF(struct ptsynth_options, job_size) &&
+		       sizeof(struct ptsynth_output) == END_OF(struct ptsynth_output, max_size),
+	       "name the last members here, and leave no padding after them");
+
+/* The members named from here on were the last in the first release, and so never change. */
+bool copy_input(struct ptsynth_input *ours, const struct ptsynth_input *given, struct error *error)
+{
+	return copy_struct(ours, sizeof(*ours), END_OF(struct ptsynth_input, closure), given,
+			   error);
+}
+
+bool copy_options(struct ptsynth_options *ours, const struct ptsynth_options *given,
+		  struct error *error)
+{
+	return copy_struct(ours, sizeof(*ours), END_OF(struct ptsynth_options, job_size), given,
+			   error);
+}
+
+bool copy_output(struct ptsynth_output *ours, const struct ptsynth_output *given,
+		 struct error *error)
+{
+	return copy_struct(ours, sizeof(*ours), END_OF(struct ptsynth_output, max_size), given,
+			   error);
 }
 
 bool adopt_string(struct arena *arena, const char **string, struct error *error)

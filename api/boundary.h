@@ -9,10 +9,14 @@
 bool hand_back(bool succeeded, const struct error *error, struct ptsynth_error *out);
 
 /*
- * Copies a struct that is led by its size, from a caller built with any release: what an older one
- * lacks is zero, and what a newer one adds must be. `given` may be NULL.
+ * Each copies a struct that is led by its size, from a caller built with any release: what an older
+ * one lacks is zero, and what a newer one adds must be. `given` may be NULL.
  */
-bool adopt_struct(void *ours, size_t size, const void *given, struct error *error);
+bool copy_input(struct ptsynth_input *ours, const struct ptsynth_input *given, struct error *error);
+bool copy_options(struct ptsynth_options *ours, const struct ptsynth_options *given,
+		  struct error *error);
+bool copy_output(struct ptsynth_output *ours, const struct ptsynth_output *given,
+		 struct error *error);
 
 /* Replaces a caller's string, unless it is NULL, with a copy. */
 bool adopt_string(struct arena *arena, const char **string, struct error *error);

@@ -30,7 +30,7 @@ static bool adopt_code(struct arena *arena, const struct ptsynth_code *code,
 static bool adopt_input(struct arena *arena, const struct ptsynth_input *given,
 			struct ptsynth_input *input, struct error *error)
 {
-	if (!adopt_struct(input, sizeof(*input), given, error))
+	if (!copy_input(input, given, error))
 		return false;
 	if (!input->raw &&
 	    ((input->code && input->code->path) || input->read_code || input->cpu_family ||

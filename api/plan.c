@@ -1,9 +1,11 @@
 #include "api/plan.h"
 
 #include <sched.h>
+#include <sys/resource.h>
 
 enum {
 	MOST_WORKERS = 1024,
+	WORKER_MEMORY = 64 << 20,
 	SCRIPT_MAX_STACK = 127,
 	MILLISECOND = 1000000,
 };
@@ -12,6 +14,14 @@ static unsigned usable_cores(void)
 {
 	cpu_set_t cores[16];
 	return sched_getaffinity(0, sizeof(cores), cores) ? 1 : CPU_COUNT_S(sizeof(cores), cores);
+}
+
+/* Each worker has caches of its own, so a run that fits on a small machine might not on a large. */
+static unsigned default_workers(void)
+{
+	struct rlimit data = { RLIM_INFINITY };
+	getrlimit(RLIMIT_DATA, &data);
+	return MAX(1, MIN(MIN(usable_cores(), MOST_WORKERS), data.rlim_cur / WORKER_MEMORY));
 }
 
 static bool plan_samples(struct synth_options *synth, const struct ptsynth_options *options,
@@ -28,7 +38,7 @@ static bool plan_samples(struct synth_options *synth, const struct ptsynth_optio
 		.ipc = options->ipc,
 		.callchain_size = options->script ? 0 : MAX_CHAIN_SIZE,
 		.stitch_lbr = options->stitch_lbr,
-		.workers = options->workers ?: MIN(usable_cores(), MOST_WORKERS),
+		.workers = options->workers ?: default_workers(),
 		.job_size = options->job_size,
 	};
 	const char *letters = options->itrace ?: options->script ? "cxwpoIe" : "iowgG";

@@ -9,8 +9,7 @@ static bool start(struct ptsynth *trace, const struct ptsynth_options *given, st
 {
 	struct ptsynth_options options;
 	pass_stop(trace);
-	return adopt_struct(&options, sizeof(options), given, error) &&
-	       plan_init(&trace->plan, &options, error) &&
+	return copy_options(&options, given, error) && plan_init(&trace->plan, &options, error) &&
 	       (trace->resolver = resolver_create(trace->images, &trace->plan.callchain, error)) &&
 	       pass_begin(trace, &trace->plan, error);
 }

@@ -15,7 +15,7 @@ static struct sink *open_report(struct ptsynth *trace, const struct ptsynth_outp
 {
 	pass_stop(trace);
 	struct ptsynth_output output;
-	if (!adopt_struct(&output, sizeof(output), given, error))
+	if (!copy_output(&output, given, error))
 		return NULL;
 	const char *ending = output.path ? strrchr(output.path, '.') : NULL;
 	const char *format = output.format
@@ -40,11 +40,13 @@ static bool deliver(struct sink *sink, const struct buffer *report, struct error
 					sink_commit(sink, error);
 }
 
-static bool examine(struct ptsynth *trace, uint32_t workers, bool json, struct buffer *report,
-		    struct error *error)
+static bool examine(struct ptsynth *trace, const struct ptsynth_options *given, bool json,
+		    struct buffer *report, struct error *error)
 {
-	if (!plan_init(&trace->plan, &(struct ptsynth_options){ .workers = workers, .itrace = "" },
-		       error))
+	struct ptsynth_options options = { .workers = given->workers,
+					   .job_size = given->job_size,
+					   .itrace = "" };
+	if (!plan_init(&trace->plan, &options, error))
 		return false;
 	health_configure(&trace->plan.synth);
 	if (!pass_begin(trace, &trace->plan, error))
@@ -59,36 +61,42 @@ static bool examine(struct ptsynth *trace, uint32_t workers, bool json, struct b
 			     json ? HEALTH_JSON : HEALTH_TEXT, report, error);
 }
 
-bool ptsynth_info(struct ptsynth *trace, const struct ptsynth_output *output, uint32_t workers,
-		  struct ptsynth_error *error)
+bool ptsynth_info(struct ptsynth *trace, const struct ptsynth_output *output,
+		  const struct ptsynth_options *options, struct ptsynth_error *error)
 {
 	struct error cause;
 	bool json = false;
 	CLEANUP(buffer_deinit) struct buffer report = { 0 };
+	struct ptsynth_options known;
 	CLEANUP(destroy_sink) struct sink *sink = open_report(trace, output, &json, &cause);
-	bool reported = sink && examine(trace, workers, json, &report, &cause) &&
+	bool reported = sink && copy_options(&known, options, &cause) &&
+			examine(trace, &known, json, &report, &cause) &&
 			deliver(sink, &report, &cause);
 	pass_stop(trace);
 	return hand_back(reported, &cause, error);
 }
 
 bool ptsynth_dump(struct ptsynth *trace, const struct ptsynth_output *output,
-		  struct ptsynth_error *error)
+		  const struct ptsynth_options *options, struct ptsynth_error *error)
 {
 	struct error cause;
+	struct ptsynth_options known;
 	CLEANUP(destroy_sink) struct sink *sink = open_report(trace, output, NULL, &cause);
-	return hand_back(sink && dump_recording(trace->recording, sink, &cause) &&
+	return hand_back(sink && copy_options(&known, options, &cause) &&
+				 dump_recording(trace->recording, sink, &cause) &&
 				 sink_commit(sink, &cause),
 			 &cause, error);
 }
 
 bool ptsynth_verify(struct ptsynth *trace, const struct ptsynth_output *output,
-		    struct ptsynth_error *error)
+		    const struct ptsynth_options *options, struct ptsynth_error *error)
 {
 	struct error cause;
 	struct verdict verdict = { 0 };
+	struct ptsynth_options known;
 	CLEANUP(destroy_sink) struct sink *sink = open_report(trace, output, NULL, &cause);
-	bool reported = sink && verify(trace->recording, trace->images, &verdict, &cause) &&
+	bool reported = sink && copy_options(&known, options, &cause) &&
+			verify(trace->recording, trace->images, &verdict, &cause) &&
 			deliver(sink, &verdict.report, &cause);
 	buffer_deinit(&verdict.report);
 	if (hand_back(reported, &cause, error) && !verdict.agreed && error)

@@ -11,10 +11,34 @@ struct ptsynth_writer {
 	bool spent; /* it has failed or finished */
 };
 
+/* Any other ending means text, but nobody wants text in a file with one of these. */
+static const struct format *format_by_ending(const char *path, struct error *error)
+{
+	static const struct {
+		const char *endings, *advice;
+	} misleading[] = {
+		{ ".png .jpg .pdf .html .htm", "a flame graph is written as .svg" },
+		{ ".pb .prof", "a profile for pprof is written as .pb.gz" },
+		{ ".afdo .gcov .profdata .fdata",
+		  "the optimiser's own tool makes that from --format autofdo, llvm or bolt" },
+		{ ".pftrace .perfetto-trace", "a timeline for Perfetto is written as .json" },
+		{ ".gz .xz .zst", "pipe the output to a compressor, or use --zstd for a .data" },
+	};
+	const struct format *format = format_for_path(path);
+	for (size_t i = 0; !strcmp(format->name, "text") && i < COUNT_OF(misleading); i++) {
+		if (has_ending(path, misleading[i].endings)) {
+			error_format(error, ERROR_USAGE, "no format has the ending of %s; %s", path,
+				     misleading[i].advice);
+			return NULL;
+		}
+	}
+	return format;
+}
+
 static const struct format *choose_format(const struct ptsynth_output *output, struct error *error)
 {
 	if (!output->format)
-		return format_for_path(output->path ?: "");
+		return format_by_ending(output->path ?: "", error);
 	const struct format *format = format_named(output->format);
 	if (format)
 		return format;
@@ -142,8 +166,8 @@ static bool writer_init(struct ptsynth_writer *writer, const struct ptsynth_outp
 {
 	struct ptsynth_output output;
 	struct ptsynth_options options;
-	if (!adopt_struct(&output, sizeof(output), given_output, error) ||
-	    !adopt_struct(&options, sizeof(options), given_options, error))
+	if (!copy_output(&output, given_output, error) ||
+	    !copy_options(&options, given_options, error))
 		return false;
 	const struct format *format = choose_format(&output, error);
 	if (!format || !format_takes(format, output.recording_count, error) ||

@@ -84,11 +84,11 @@ static bool act(struct run *run, struct ptsynth *trace)
 		progress_start(&progress, trace);
 	switch (command->action) {
 	case ACTION_INFO:
-		return ptsynth_info(trace, &command->output, command->options.workers, &run->error);
+		return ptsynth_info(trace, &command->output, &command->options, &run->error);
 	case ACTION_DUMP:
-		return ptsynth_dump(trace, &command->output, &run->error);
+		return ptsynth_dump(trace, &command->output, &command->options, &run->error);
 	case ACTION_VERIFY:
-		return ptsynth_verify(trace, &command->output, &run->error);
+		return ptsynth_verify(trace, &command->output, &command->options, &run->error);
 	default:
 		return ptsynth_write(run->writer, trace, &run->error);
 	}

@@ -32,7 +32,7 @@ const struct format *format_named(const char *name)
 	return *format;
 }
 
-static bool has_ending(const char *path, const char *endings)
+bool has_ending(const char *path, const char *endings)
 {
 	size_t path_length = strlen(path);
 	while (endings && *endings) {

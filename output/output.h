@@ -18,6 +18,8 @@ extern const struct format *const formats[];
 
 /* NULL if there is none. */
 const struct format *format_named(const char *name);
+/* `endings` has spaces between them. Case is ignored. */
+bool has_ending(const char *path, const char *endings);
 /* By the ending of a file's name; text for an ending that names no format. */
 const struct format *format_for_path(const char *path);
 

@@ -13,11 +13,14 @@
 #include "synth/merge.h"
 #include "synth/sampler.h"
 
+/* The usual 8 MiB all count against `ulimit -d`. The demangler and libdw need the most. */
+#define STACK_SIZE ((size_t)2 << 20)
+
 struct worker {
 	struct synth *synth;
 	unsigned number;
 	pthread_t thread;
-bool decoding; /* was its last task */
+	bool decoding; /* was its last task */
 	struct workshop workshop;
 	struct sampler sampler;
 };
@@ -162,8 +165,8 @@ static bool try_decode(struct synth *synth, struct worker *worker)
 		return true;
 	}
 	if (!job)
-return false;
-worker->decoding = true;
+		return false;
+	worker->decoding = true;
 	double begun = begin_task(synth);
 	bool decoded = job_run(&synth->recipe, job, &worker->workshop);
 	end_task(synth, begun, false, decoded ? NULL : &no_memory);
@@ -185,7 +188,8 @@ static void work(struct synth *synth, struct worker *worker)
 {
 	/* An ordered consumer's take and flush share their state, so they stay on one thread. */
 	bool may_flush = synth->consumer && (!synth->consumer->ordered || !worker->number);
-	/* Where a stream is decoded in order, it stays with the worker whose caches know its code. */
+	/* Where a stream is decoded in order, it stays with the worker whose caches know its code.
+	 */
 	if (worker->decoding && !synth->jobs.may_guess && try_decode(synth, worker))
 		return;
 	worker->decoding = false;
@@ -213,11 +217,15 @@ static void start_threads(struct synth *synth)
 	if (synth->start_time != 0)
 		return;
 	synth->start_time = seconds();
+	pthread_attr_t attributes;
+	pthread_attr_init(&attributes);
+	pthread_attr_setstacksize(&attributes, STACK_SIZE);
 	for (; synth->threads + 1 < synth->recipe.options.workers; synth->threads++) {
 		struct worker *worker = &synth->workers[synth->threads + 1];
-		if (pthread_create(&worker->thread, NULL, run_worker, worker) != 0)
+		if (pthread_create(&worker->thread, &attributes, run_worker, worker) != 0)
 			break;
 	}
+	pthread_attr_destroy(&attributes);
 }
 
 static void stop_threads(struct synth *synth)

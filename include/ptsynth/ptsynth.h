@@ -24,7 +24,8 @@
  * Structs that the library fills are its own, and later releases add members at their ends.
  *
  * Threads. There is no global state, so different handles may be used at the same time. One handle
- * is for one thread at a time, but for ptsynth_cancel() and ptsynth_progress().
+ * is for one thread at a time, but for ptsynth_cancel() and ptsynth_progress(). A pass starts
+ * threads of its own unless `workers` is 1; they are gone when it ends or the handle is closed.
  */
 #ifndef PTSYNTH_H
 #define PTSYNTH_H
@@ -63,7 +64,7 @@ struct ptsynth_error {
 
 struct ptsynth;
 
-/* A file that holds code of a bare packet stream. */
+/* A file that holds code of a bare packet stream. It comes in arrays, so it never grows. */
 struct ptsynth_code {
 	const char *path; /* NULL ends a list */
 	uint64_t address; /* of a flat file's first byte; added to an ELF file's addresses */
@@ -86,14 +87,18 @@ struct ptsynth_input {
 	uint32_t tsc_ctc_numerator, tsc_ctc_denominator; /* CPUID leaf 15H, EBX and EAX */
 	const struct ptsynth_code *code;
 	/*
-	 * Copies up to `size` bytes of code, and returns how many there are at `address`. Any of
-	 * the workers may call it until ptsynth_close(), and its answers must not change.
+	 * Copies up to `size` bytes of code, and returns how many there are at `address`. Several
+	 * workers may call it at once, until ptsynth_close(), and its answers must not change. A
+	 * worker's stack is 2 MiB.
 	 */
 	size_t (*read_code)(void *closure, uint64_t address, uint8_t *bytes, size_t size);
 	void *closure;
 };
 
-/* Any form of perf.data: a file, a directory or a FIFO, compressed or not. */
+/*
+ * Any form of perf.data: a file, a directory or a FIFO, compressed or not. A file is mapped, so it
+ * must not be changed or cut short until ptsynth_close().
+ */
 struct ptsynth *ptsynth_open(const char *path, const struct ptsynth_input *input,
 			     struct ptsynth_error *error);
 
@@ -122,16 +127,17 @@ struct ptsynth_options {
 	 * samples come as well.
 	 */
 	const char *itrace;
-	const char *off_cpu_thresh;
+	const char *off_cpu_thresh; /* such as "2ms"; it implies `off_cpu` */
 
 	/* Filters, such as "1000.5,1000.6", "0,2-3" and "ls,sort". */
 	const char *time, *cpus, *pids, *tids, *comms;
+	const char *stitch_tids; /* `stitch_lbr` for these threads alone, such as "4100,4102" */
 
 	/* Regular expressions over the functions in a callchain. */
 	const char *parent, *ignore_callees;
-	uint32_t max_stack; /* 0 for no limit */
+	uint32_t max_stack; /* frames; 0 for all, or with `script` for as many as perf shows */
 
-	uint32_t workers; /* 0 for one on each usable core. The samples do not depend on it */
+	uint32_t workers; /* 0 to suit the cores and the memory. The samples do not depend on it */
 
 	bool script; /* perf script's defaults: "cxwpoIe", and callchains cut as it cuts them */
 	bool no_itrace; /* only the file's own samples */
@@ -145,7 +151,6 @@ struct ptsynth_options {
 	bool ipc; /* samples have ipc_instructions and ipc_cycles */
 
 	size_t job_size; /* bytes of trace that a worker takes at a time; 0 to choose */
-	const char *stitch_tids; /* `stitch_lbr` for these threads alone, such as "4100,4102" */
 };
 
 /* Begins a pass over the recording. It ends any earlier pass. */
@@ -200,9 +205,7 @@ struct ptsynth_output {
 	const char *path;
 	int descriptor; /* used without a path, and left open; 0 stands for standard output */
 	int zstd_level; /* perf */
-	/* text, perf, jsonl, folded, svg, pprof, timeline, autofdo, llvm or bolt; else by `path`.
-	 */
-	const char *format;
+	const char *format; /* such as "text", "perf" or "svg"; NULL goes by the end of `path` */
 	size_t recording_count; /* if known, so that a format that takes one can say so at once */
 
 	/* text */
@@ -244,11 +247,14 @@ struct ptsynth_totals {
 	uint64_t gaps; /* whether they were asked for or not */
 	uint64_t trace_bytes, lost_bytes;
 	uint64_t time_corrections; /* timing packets that would have set the clock back */
-	uint64_t jobs,
-		jobs_redone; /* pieces of trace; and those whose start a worker guessed wrong */
-	/* Of the workers: from start to end; at work, all added up; at work that only one can do.
+
+	/* For measuring the library. Unlike the rest, these vary with the workers and the release.
 	 */
-	double seconds, busy_seconds, serial_seconds;
+	uint64_t jobs; /* pieces of trace */
+	uint64_t jobs_redone; /* since a worker guessed their start wrong */
+	double seconds; /* from start to end */
+	double busy_seconds; /* of all workers, added up */
+	double serial_seconds; /* at work that only one can do */
 };
 
 /* Those of the latest pass that reached its end, or zeros. Valid until ptsynth_close(). */
@@ -261,26 +267,30 @@ const struct ptsynth_totals *ptsynth_totals(const struct ptsynth *trace);
 const char *ptsynth_warning(const struct ptsynth *trace, size_t index);
 
 /*
- * Reports. Of `output`, they use `path` or `descriptor`, and `format`. Each ends any pass.
+ * Reports. Each ends any pass. Of `output` they use `path` or `descriptor`, and `format`; of
+ * `options`, at most `workers` and `job_size`. Leave the rest zero: later releases may use more.
  */
 
 /* What was recorded, how much of it decodes and what to do about the rest; "text" or "json". */
-bool ptsynth_info(struct ptsynth *trace, const struct ptsynth_output *output, uint32_t workers,
-		  struct ptsynth_error *error);
+bool ptsynth_info(struct ptsynth *trace, const struct ptsynth_output *output,
+		  const struct ptsynth_options *options, struct ptsynth_error *error);
 
 /* The packets, one a line. */
 bool ptsynth_dump(struct ptsynth *trace, const struct ptsynth_output *output,
-		  struct ptsynth_error *error);
+		  const struct ptsynth_options *options, struct ptsynth_error *error);
 
 /* Decodes with libipt too. It writes what it compared, or the first difference and then fails. */
 bool ptsynth_verify(struct ptsynth *trace, const struct ptsynth_output *output,
-		    struct ptsynth_error *error);
+		    const struct ptsynth_options *options, struct ptsynth_error *error);
 
 /*
  * From any thread or signal handler, until ptsynth_close()
  */
 
-/* From now on, passes over `trace` fail with PTSYNTH_ERROR_CANCELLED. */
+/*
+ * From now on, passes over `trace` fail with PTSYNTH_ERROR_CANCELLED. ptsynth_dump() and
+ * ptsynth_verify() may run to their end.
+ */
 void ptsynth_cancel(struct ptsynth *trace);
 
 /* The share of the trace that the current pass has decoded, from 0 to 1. */

@@ -28,7 +28,7 @@ enum ptsynth_kind {
 	PTSYNTH_INTERRUPT_FLAG,
 	PTSYNTH_OFF_CPU, /* a sleep of `period` nanoseconds */
 	PTSYNTH_RECORDED, /* a sample that the file itself holds */
-	PTSYNTH_SIDE_BAND, /* another record of the file, such as an mmap; only on request */
+	PTSYNTH_SIDE_BAND, /* another record of the file, such as an mmap; only formats get it */
 	PTSYNTH_GAP, /* trace that was lost or does not decode */
 };
 
@@ -70,8 +70,7 @@ enum ptsynth_level {
 /* One of the last branches. The layout is that of struct perf_branch_entry. */
 struct ptsynth_branch {
 	uint64_t from, to;
-	uint64_t info; /* bit 0 mispredicted, 1 predicted, 2 in a transaction, 3 abort; 19:4 cycles
-			*/
+	uint64_t info; /* bit 0 mispredicted, 1 predicted, 2 in TSX, 3 abort; 19:4 cycles */
 };
 
 /*
@@ -149,8 +148,7 @@ struct ptsynth_sample {
 
 	const struct ptsynth_branch *branches; /* newest first. NULL if not asked for */
 	uint32_t branch_count;
-	uint32_t
-		stitched_count; /* LBR call stacks: older entries, after the first `branch_count` */
+	uint32_t stitched_count; /* of older entries of an LBR call stack, which follow those */
 	uint64_t branch_index; /* the LBR register of the newest */
 
 	const struct ptsynth_registers *registers; /* at the event, or NULL */
@@ -166,10 +164,8 @@ struct ptsynth_sample {
 	uint64_t id; /* perf's id of the event */
 	const void *record; /* PTSYNTH_RECORDED and _SIDE_BAND: the perf.data record; not aligned */
 
-	/* Where branches are added up: the `period` runs that ended here began at this address. */
-	uint64_t run_start;
-
-	/* For the library's own use. */
+	/* For the library's own use: their meaning may change, but not their room. */
+	uint64_t run_start; /* in a sum, where the `period` runs that ended here began */
 	const struct ptsynth_event *event;
 	const struct ptsynth_context *context;
 };

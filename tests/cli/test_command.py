@@ -141,6 +141,8 @@ class Refusals(support.TestCase):
             "script --dlfilter x.so": "perf's option --dlfilter is not supported",
             "script -D": "--dump-raw-trace is not supported; `ptsynth dump`",
             "--symfs": "--symfs needs a value",
+            "-o flame.PNG": "a flame graph is written as .svg",
+            "-o samples.jsonl.gz": "pipe the output to a compressor",
             "-j two": "--jobs takes a number",
             "-j 5000": "at most 1024 workers",
             "-C 3-1": "-C takes CPUs",
@@ -211,11 +213,11 @@ class Surroundings(support.TestCase):
         self.assertIn("File too large", done.stderr)
         self.assertEqual((old.read_text(), list(self.scratch.iterdir())), ("old", [old]))
 
-    def test_two_workers_fit_in_256_megabytes(self):
+    def test_many_workers_fit_in_256_megabytes(self):
         if support.SANITIZED:
             self.skipTest("sanitizers reserve more")
         limit = resource.RLIMIT_DATA, (256 << 20, 256 << 20)
-        ptsynth(*DEMO, "-j2", "--itrace=bog", preexec_fn=lambda: resource.setrlimit(*limit))
+        ptsynth(*DEMO, "-j24", "--itrace=bog", preexec_fn=lambda: resource.setrlimit(*limit))
 
     def test_progress_shows_on_a_terminal(self):
         screen, terminal = pty.openpty()

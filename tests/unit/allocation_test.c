@@ -61,9 +61,9 @@ static bool act(const struct job *job, struct ptsynth *trace, int out, struct pt
 					   .cpus = "0-1" };
 	struct ptsynth_output output = { sizeof(output), .descriptor = out };
 	if (strcmp(job->format, "info") == 0)
-		return ptsynth_info(trace, &output, job->workers, error);
+		return ptsynth_info(trace, &output, &options, error);
 	if (strcmp(job->format, "dump") == 0)
-		return ptsynth_dump(trace, &output, error);
+		return ptsynth_dump(trace, &output, &options, error);
 	if (strcmp(job->format, "pull") == 0) {
 		options.lines = options.off_cpu = true;
 		return pull(trace, &options, out, error);

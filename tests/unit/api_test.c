@@ -53,12 +53,13 @@ TEST(a_failure_names_the_file_and_the_cause)
 	ptsynth_writer_destroy(NULL);
 }
 
-TEST(structs_of_older_and_newer_releases_are_taken)
+TEST(structs_of_newer_releases_are_taken_and_wrong_sizes_are_not)
 {
 	struct ptsynth *trace = open_demo();
 	struct ptsynth_error error;
-	struct ptsynth_options older = { offsetof(struct ptsynth_options, time), .time = "bad" };
-	assert_true(ptsynth_start(trace, &older, &error));
+	struct ptsynth_options slip = { sizeof(void *), .itrace = "b" };
+	assert_false(ptsynth_start(trace, &slip, &error));
+	assert_string_equal(error.message, "a struct's `size` must be its sizeof, not 8");
 
 	struct {
 		struct ptsynth_options known;
@@ -66,6 +67,7 @@ TEST(structs_of_older_and_newer_releases_are_taken)
 	} newer = { { sizeof(newer) } };
 	assert_true(ptsynth_start(trace, &newer.known, &error));
 	newer.added = 1;
+	assert_false(ptsynth_dump(trace, NULL, &newer.known, &error));
 	assert_false(ptsynth_start(trace, &newer.known, &error));
 	assert_int_equal(error.status, PTSYNTH_ERROR_USAGE);
 
@@ -287,7 +289,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_failure_names_the_file_and_the_cause),
-		cmocka_unit_test(structs_of_older_and_newer_releases_are_taken),
+		cmocka_unit_test(structs_of_newer_releases_are_taken_and_wrong_sizes_are_not),
 		cmocka_unit_test(samples_come_in_time_order_and_are_counted),
 		cmocka_unit_test(addresses_resolve_to_functions_and_lines),
 		cmocka_unit_test(a_path_a_descriptor_and_memory_give_the_same),
