@@ -98,6 +98,7 @@ static bool attach(const struct replay *replay, const struct thread *thread, str
 		if (step->kind == PTSYNTH_PEBS)
 			request = chain_request_for(replay->recipe, NULL, 0);
 		request.ip = is_branch && step->addr ? step->addr : step->ip;
+		request.on_return = !is_branch && (step->flags & PTSYNTH_FLAG_RETURN);
 		if (!attach_chain(thread, &request, attachment, batch))
 			return false;
 	}

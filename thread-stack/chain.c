@@ -26,6 +26,16 @@ static size_t depth_at_interrupt(const struct stack *stack, uint64_t ip)
 	return depth;
 }
 
+/* A thunk has dropped or overwritten the address that its own call left, by the time it returns. */
+static bool returns_from_thunk(const struct thread *thread, uint64_t ip)
+{
+	const uint64_t longest_thunk = 32;
+	const struct stack_frame *top = stack_top(&thread->stack);
+	return top && top->kind == FRAME_CALL && ip - top->address < longest_thunk &&
+	       code_is_trap(&thread->code, top->address) &&
+	       code_same_function(&thread->code, top->address, ip);
+}
+
 struct chain_writer {
 	const struct chain_request *request;
 	uint64_t *words;
@@ -60,6 +70,8 @@ size_t thread_callchain(const struct thread *thread, const struct chain_request 
 	struct stack stack = thread ? thread->stack : (struct stack){ 0 };
 	struct chain_writer out = { &wanted, words, inferred };
 	size_t depth = wanted.recorded ? depth_at_interrupt(&stack, wanted.ip) : stack.frames.count;
+	if (wanted.on_return && thread && returns_from_thunk(thread, wanted.ip))
+		depth--;
 	bool room = !wanted.ip || write_address(&out, wanted.ip, false);
 
 	if (room && thread && thread->absence.kind == ABSENCE_KERNEL) {

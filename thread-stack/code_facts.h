@@ -34,4 +34,6 @@ enum code_role {
 
 enum code_role code_role(const struct code_view *code, uint64_t address);
 bool code_same_function(const struct code_view *code, uint64_t a, uint64_t b);
+/* Whether it holds a PAUSE or an INT3, as a thunk has after its call to catch speculation. */
+bool code_is_trap(const struct code_view *code, uint64_t address);
 uint64_t code_landing_pad(const struct code_view *code, uint64_t return_address);

@@ -8,14 +8,15 @@
 static enum match_kind match_frame(const struct stack_frame *frame, const struct code_view *code,
 				   const struct search *search, bool by_function)
 {
-	if (frame->address == search->target)
-		return MATCH_ADDRESS;
-	if (search->exact || frame->kind == FRAME_CALLBACK)
-		return MATCH_NONE;
+	bool same = frame->address == search->target;
+	if (search->exact || frame->kind == FRAME_CALLBACK || (same && !search->may_be_exception))
+		return same ? MATCH_ADDRESS : MATCH_NONE;
 	/* A call may be its function's last instruction. An interrupted one may be the first. */
 	uint64_t inside = frame->address - (frame->kind == FRAME_CALL);
 	if (code_landing_pad(code, inside + 1) == search->target)
 		return MATCH_LANDING_PAD;
+	if (same)
+		return MATCH_ADDRESS;
 	return by_function && code_same_function(code, inside, search->target) ? MATCH_FUNCTION
 									       : MATCH_NONE;
 }
@@ -30,14 +31,18 @@ struct match stack_search(const struct stack *stack, const struct code_view *cod
 	bool by_function = !search.exact && code_role(code, search.target) != CODE_ENTRY;
 
 	struct match best = { MATCH_NONE, depth };
+	/* A landing pad often follows a call that never returns, and looks like its return. */
+	enum match_kind enough = search.may_be_exception ? MATCH_LANDING_PAD : MATCH_ADDRESS;
 	size_t at = depth;
-	for (size_t end = bottom; at > end && best.kind <= MATCH_FUNCTION;) {
+	for (size_t end = bottom; at > end && best.kind < enough;) {
 		at--;
 		enum match_kind kind =
 			match_frame(&stack->frames.items[at], code, &search, by_function);
 		if (kind > best.kind)
 			best = (struct match){ kind, at };
-		if (kind == MATCH_FUNCTION)
+		if (kind == MATCH_FUNCTION && best.kind == MATCH_FUNCTION)
+			best.rivals = best.index - at;
+		if (kind && kind == best.kind && (kind == MATCH_FUNCTION || at == best.index))
 			end = MAX(bottom, at - MIN(at, RECURSION_REACH));
 	}
 	if (debt) {

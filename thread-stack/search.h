@@ -15,12 +15,14 @@ enum match_kind {
 struct match {
 	enum match_kind kind;
 	size_t index; /* of the frame, and so the depth that is left without it */
+	size_t rivals; /* a match by function might as well be with a frame so much further out */
 };
 
 struct search {
 	uint64_t target;
 	size_t bottom; /* the outermost frame to look at */
 	bool exact; /* only MATCH_ADDRESS will do */
+	bool may_be_exception;
 };
 
 /*

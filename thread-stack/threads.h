@@ -76,6 +76,7 @@ struct chain_request {
 	uint32_t capacity; /* in words, markers included */
 	bool no_user, no_kernel;
 	bool recorded; /* the kernel took the sample: leave out the frames that it did so in */
+	bool on_return; /* the instruction at `ip` is one */
 };
 
 size_t thread_depth(const struct thread *thread);

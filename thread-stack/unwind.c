@@ -63,6 +63,11 @@ static void unwind(struct thread *thread, struct match match)
 {
 	bool into_stale = match.index < thread->stack.stale;
 	stack_cut(&thread->stack, match.index);
+	/* The trace does not show which level of a recursion a longjmp goes back to. */
+	for (size_t i = match.index - match.rivals; i < match.index; i++) {
+		struct stack_frame *frame = &thread->stack.frames.items[i];
+		frame->certainty = MAX(frame->certainty, FRAME_INFERRED);
+	}
 	if (into_stale)
 		open_stretch(thread);
 }
@@ -167,7 +172,9 @@ static void leap_elsewhere(struct thread *thread, const struct branch *branch)
 /* A return or a jump with a trick: an exception, a longjmp, or a switch to another stack. */
 void thread_leap(struct thread *thread, const struct branch *branch)
 {
-	struct match match = search_from(thread, 0, branch->to);
+	struct search search = { branch->to, .may_be_exception = true };
+	struct match match =
+		stack_search(&thread->stack, &thread->code, search, &thread->search_debt);
 	if (match.kind < MATCH_ADDRESS && !(branch->flags & PTSYNTH_FLAG_RETURN) &&
 	    code_same_function(&thread->code, branch->from, branch->to))
 		return;

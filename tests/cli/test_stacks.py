@@ -6,6 +6,7 @@ import os
 import random
 import re
 import shutil
+import struct
 import sys
 
 import recorder
@@ -39,9 +40,9 @@ def by_thread(pairs):
 
 
 class Recorded(support.TestCase):
-    def record(self, source, *flags, compiler=None, options=(), **more):
+    def record(self, source, *flags, compiler=None, options=(), period=PERIOD, **more):
         self.program = recorder.compile(source, self.scratch, *flags, compiler=compiler)
-        return recorder.record(self.program, *options, stack_period=PERIOD, **more)
+        return recorder.record(self.program, *options, stack_period=period, **more)
 
     def verdicts(self, made):
         """For each sample, whether its chain is the true stack."""
@@ -79,6 +80,43 @@ class TrueStacks(Recorded):
     def test_swapcontext(self):
         for compiler, level in itertools.product(["gcc", "clang"], ["-O0", "-O2"]):
             self.check("coroutines.c", level, compiler=compiler)
+
+    def test_a_program_that_does_little_but_switch(self):
+        made = self.record("coroutines.c", "-O2", "-DTURN=1", period=1)
+        found = chained(made.data, "--itrace=i1ig1024")
+        self.assertEqual(len(found), len(made.stacks))
+        differences, on_entry = 0, None
+        for sample, step, (_, truth) in zip(found, made.steps, made.stacks):
+            if callers(sample) == truth:
+                on_entry = truth
+                continue
+            # Once the stack pointer is loaded, the switch is still charged to who called it.
+            self.assertRegex(sample["sym"], "(swap|set)context", hex(step.ip))
+            self.assertEqual(callers(sample), on_entry)
+            differences += 1
+        print(f"switching alone: {1 - differences / len(found):.1%}", file=sys.stderr)
+        self.assertLess(differences / len(found), 0.2)
+
+    def test_a_landing_pad_just_after_the_throw_in_a_recursion(self):
+        self.check("unmatched.cc", "-O2", compiler="clang++")
+
+    def test_a_thunk_is_no_frame_at_its_return(self):
+        made = self.record("descent.c", "-O0", *RETPOLINES["gcc"], period=1)
+        found = chained(made.data, "--itrace=i1ig1024")
+        self.assertIn("__x86_return_thunk", [sample.get("sym") for sample in found])
+        samples.assert_same(self, list(map(callers, found)), [s for _, s in made.stacks])
+
+    def test_a_longjmp_into_a_recursion_marks_the_frames_in_doubt(self):
+        made = self.record("backtrack.c", "-O0")
+        found = chained(made.data, WITH_CHAINS)
+        truths = [stack for _, stack in made.stacks]
+        self.assertEqual(len(found), len(truths))
+        self.assertNotEqual(list(map(callers, found)), truths)
+        for sample, truth in zip(found, truths):
+            if sample.get("sym") == "work":
+                certain = collections.Counter(callers(sample, only_certain=True))
+                self.assertFalse(certain - collections.Counter(truth))
+        self.assertEqual(callers(found[-1], only_certain=True), truths[-1])
 
     def test_lazy_binding(self):
         self.check("leaps.c", "-O2", "-Wl,-z,lazy", compiler="gcc")
@@ -145,6 +183,23 @@ class PartialTraces(Recorded):
         self.assert_same_for_any_jobs(made.data)
 
 
+def as_if_hybrid(data, depth):
+    """Moves the LBRs' depth from the feature CPU_PMU_CAPS to PMU_CAPS, once for each core."""
+
+    def text(word):
+        return struct.pack("<I64s", 64, word.encode())
+
+    whole = bytearray(data.read_bytes())
+    start, size, features = struct.unpack_from("<QQ16xQ", whole, 40)
+    assert features >> 28 & 15 == 1
+    caps = struct.pack("<I", 1) + text("branches") + text(str(depth))
+    body = struct.pack("<I", 2) + caps + text("cpu_core") + caps + text("cpu_atom")
+    place = start + size + 16 * bin(features % (1 << 28)).count("1")
+    struct.pack_into("<QQ", whole, place, len(whole), len(body))
+    struct.pack_into("<Q", whole, 72, features ^ (1 << 28 | 1 << 31))
+    data.write_bytes(whole + body)
+
+
 class RecordedSamples(Recorded):
     def chains(self, made, *options):
         return [[f["ip"] for f in s["callchain"]] for s in chained(made.data, *options)]
@@ -162,6 +217,14 @@ class RecordedSamples(Recorded):
         made = self.record("descent.c", "-O0", options=["--sample", 97])
         options = ["-i", made.data, "--itrace=L8", "-F", "ip,brstack"]
         samples.assert_same(self, samples.script(*options), samples.perf_script(*options))
+
+    def test_stitching_on_a_hybrid_cpu(self):
+        options = ["--no-pt", "--sample", 150, "--sample-stack", "lbr", "--lbr-depth", 8]
+        made = self.record("descent.c", "-O0", options=options)
+        expected = self.chains(made, "--stitch-lbr")
+        self.assertGreater(max(map(len, expected)), 38)
+        as_if_hybrid(made.data, 8)
+        self.assertEqual(self.chains(made, "--stitch-lbr"), expected)
 
     def test_stitching_restores_what_perf_does_and_more(self):
         options = ["--no-pt", "--sample", 150, "--sample-stack", "lbr", "--lbr-depth", 8]

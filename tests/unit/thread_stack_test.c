@@ -48,6 +48,15 @@ bool images_same_function(struct images *images, const struct ptsynth_context *c
 	return function_of(a) == function_of(b) && a >> 8 != NO_BOUNDS >> 8;
 }
 
+/* Every instruction is a NOP. */
+size_t images_read(struct images *images, const struct ptsynth_context *context, uint64_t address,
+		   uint8_t *bytes, size_t size)
+{
+	(void)images, (void)context, (void)address;
+	memset(bytes, 0x90, size);
+	return size;
+}
+
 /* A call that returns to offset 0x40 has a landing pad, in function 2 at its cold part. */
 uint64_t images_landing_pad(struct images *images, const struct ptsynth_context *context,
 			    uint64_t return_address)

@@ -4,7 +4,9 @@
 #define KEEP __attribute__((noinline))
 #define COUNT 3
 #define ROUNDS 3
-#define TURN 300 /* so that the switches themselves are under 1% of the instructions */
+#ifndef TURN
+#define TURN 300 /* the work between two switches */
+#endif
 
 static volatile unsigned sink;
 static ucontext_t scheduler, contexts[COUNT];
