@@ -390,6 +390,16 @@ bool flow_run_to(struct walk *walk, uint64_t ip)
 	return arrival == AT_ADDRESS;
 }
 
+void flow_step(struct walk *walk)
+{
+	flow_settle(walk);
+	if (!blocks_resolve(&walk->blocks, &walk->spot))
+		return;
+	if (current_block(walk)->instructions > 1 ||
+	    last_instruction(walk)->kind == INSTRUCTION_PLAIN)
+		flow_run_to(walk, walk_ip(walk) + instruction_lengths(walk)[0]);
+}
+
 bool flow_can_reach(struct walk *walk, uint64_t ip)
 {
 	flow_settle(walk);

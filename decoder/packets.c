@@ -163,6 +163,12 @@ static void take_fup(struct walk *walk, uint64_t ip)
 	state->waiting.events = events;
 	events_release(walk, true);
 
+	/* A PTWRITE's packet shows that it retired, even if no later one takes the walk past it. */
+	if (events & WAITS_PTWRITE && state->phase == PHASE_ON && !state->async_flags) {
+		enum ptsynth_packet_type next = peek_packet(walk);
+		if (next == PTSYNTH_PACKET_OVF || next == PTSYNTH_PACKET_PAD)
+			flow_step(walk);
+	}
 	if (is_branch && state->phase == PHASE_ON)
 		state->async_flags = aborts ? FLAGS_JUMP | PTSYNTH_FLAG_TX_ABORT : FLAGS_ASYNC;
 }

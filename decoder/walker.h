@@ -96,6 +96,9 @@ void flow_take_bit(struct walk *walk);
 void flow_take_tip(struct walk *walk, uint64_t target);
 void flow_leave(struct walk *walk, bool has_target, uint64_t target);
 bool flow_run_to(struct walk *walk, uint64_t ip);
+
+/* Runs the next instruction, unless it is a branch. */
+void flow_step(struct walk *walk);
 bool flow_can_reach(struct walk *walk, uint64_t ip);
 void flow_finish_async(struct walk *walk, uint64_t target, bool leaves);
 void flow_begin(struct walk *walk, uint64_t ip, bool announced);
