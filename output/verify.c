@@ -16,12 +16,17 @@
 #define PACKETS_AFTER 6
 /* libipt follows a loop of direct jumps for ever. */
 #define MAX_RUN_ON 100000
+#define RETURN_HINT                                                                       \
+	"\nThey part at a return, which may be libipt's doing: it keeps a call on its\n"  \
+	"stack when the return goes elsewhere, as a retpoline's does. A recording made\n" \
+	"with intel_pt/noretcomp/ can be verified all the same.\n"
 
 struct follower {
 	const struct stream *stream;
 	struct libipt libipt;
 	size_t next_point; /* the first sync point that ptsynth has not reported */
 	uint64_t last_agreed; /* the address of an instruction */
+	bool after_return; /* that was a near return */
 	uint64_t failed_at; /* where libipt failed and ptsynth went on: the address, or 0 */
 	uint64_t failed_position;
 };
@@ -114,12 +119,15 @@ static void take_instruction(struct comparison *comparison, struct follower *fol
 	} else if (theirs.ip == sample->ip && theirs.size == sample->length) {
 		comparison->verdict->instructions++;
 		follower->last_agreed = sample->ip;
+		follower->after_return = theirs.iclass == ptic_return;
 	} else {
 		CLEANUP(buffer_deinit) struct buffer ours = { 0 };
 		CLEANUP(buffer_deinit) struct buffer other = { 0 };
 		differ(comparison, follower, sample->trace_offset,
 		       describe(&ours, sample->ip, sample->length),
 		       describe(&other, theirs.ip, theirs.size));
+		if (follower->after_return)
+			buffer_string(&comparison->verdict->report, RETURN_HINT);
 	}
 }
 

@@ -126,6 +126,19 @@ static const struct ptsynth_event *event_of_type(const struct recording *recordi
 	return NULL;
 }
 
+/* Without its ratio to the TSC a clock's packets cannot be turned into time. */
+static bool check_ratios(struct loader *loader)
+{
+	const struct trace_setup *setup = &loader->recording.setup;
+	bool mtc = setup->mtc && !setup->tsc_ctc_denominator;
+	bool cyc = setup->cyc && !setup->max_non_turbo_ratio;
+	if (!setup->tsc || (!mtc && !cyc))
+		return true;
+	const char *packets = mtc && cyc ? "MTC and CYC" : mtc ? "MTC" : "CYC";
+	return loader_warn(
+		loader, "times are coarse: it lacks the clock's ratio for its %s packets", packets);
+}
+
 bool read_trace_info(struct loader *loader)
 {
 	struct recording *recording = &loader->recording;
@@ -159,5 +172,5 @@ bool read_trace_info(struct loader *loader)
 			recording->aux_samples = true;
 	read_config(&recording->setup, words, recording->trace_event->attr.config);
 	read_clock(recording, words);
-	return read_filter(loader, in, words[INFO_FILTER_LENGTH]);
+	return check_ratios(loader) && read_filter(loader, in, words[INFO_FILTER_LENGTH]);
 }

@@ -19,6 +19,7 @@ class Verify(TestCase):
         self.assertRegex(report, r"differ near offset 0x1[a-f] of stream 0, after 5 equal")
         self.assertRegex(report, r"both: +0x100e\n +ptsynth: 0x1005, 2 bytes.*\n +libipt: +0x100c")
         self.assertRegex(report, r"00000017 +TIP +0x100e")
+        self.assertIn("may be libipt's doing", report)
 
     def test_damage_that_only_one_decoder_sees_is_a_difference(self):
         self.assertIn(
