@@ -45,6 +45,19 @@ class Corpus(TestCase):
             else:
                 self.assertTrue((ROOT / "testdata/corpus" / f"{name}.case").exists(), name)
 
+    def test_each_difference_from_perf_has_its_case_or_test(self):
+        page = (ROOT / "docs/differences-from-perf.md").read_text()
+        rows = re.findall(r"^\|.*\|(.*)\|$", page, re.M)
+        files = [*ROOT.glob("tests/cli/*.py"), *ROOT.glob("tests/unit/*.c")]
+        sources = "".join(file.read_text() for file in files)
+        tests = set(re.findall(r"(?:def|void|TEST\() ?(\w+)[()]", sources))
+        folder = ROOT / "testdata/corpus"
+        tests |= {f"{case.parent.name}/{case.stem}" for case in folder.glob("*/*.case")}
+        self.assertGreater(len(rows), 70)
+        for row in set(rows) - {" Test ", "---"}:
+            names = set(re.findall(r"`(\S+)`", row))
+            self.assertTrue(names and names <= tests, row)
+
     def test_no_time_is_not_time_zero(self):
         self.compile(EXAMPLE)
         folder = self.scratch / "a"
