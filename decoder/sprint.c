@@ -31,7 +31,8 @@ struct sprinter {
 	/* In ticks, but in nanoseconds where steps are kept. */
 	uint64_t now, clock_time;
 
-	struct step *step, pattern;
+	struct step *step;
+	unsigned state_flags;
 	struct passage *passage;
 	uint64_t position_bias;
 	uint32_t wanted; /* bit n: branches with the flags n are */
@@ -44,18 +45,21 @@ static ALWAYS_INLINE void keep_branch(struct sprinter *s, enum keeping keep,
 	uint64_t from = (uint64_t)branch->from + s->spot.bias;
 	if (keep == KEEP_RING || walk->reports.last_branches)
 		walk->ring.entries[walk->ring.count++ % RING_SIZE] =
-			(struct ptsynth_branch){ from, to, last_branch_info(s->pattern.flags) };
+			(struct ptsynth_branch){ from, to, last_branch_info(s->state_flags) };
 	if (keep == KEEP_RING)
 		return;
-	struct step *step = s->step;
-	*step = s->pattern;
-	step->time = branch->timed ? s->clock_time : s->now;
-	step->ip = from;
-	step->addr = to;
-	step->instructions = s->instructions + branch->instructions;
-	step->position = (uintptr_t)s->at + s->position_bias;
-	step->flags |= branch->flags;
-	step->length = branch->length;
+	*s->step = (struct step){
+		.time = select_word(branch->timed, s->clock_time, s->now),
+		.ip = from,
+		.addr = to,
+		.instructions = s->instructions + branch->instructions,
+		.position = (uintptr_t)s->at + s->position_bias,
+		.detail = NO_DETAIL,
+		.scene = walk->scene,
+		.flags = branch->flags | s->state_flags,
+		.kind = PTSYNTH_BRANCH,
+		.length = branch->length,
+	};
 	s->step += s->wanted >> branch->flags & 1;
 }
 
@@ -255,13 +259,9 @@ static ALWAYS_INLINE void sprint_keeping(struct walk *walk, const uint8_t *end, 
 		.floor = returns->sites + returns->reported,
 		.now = keep == KEEP_STEPS ? state->now : 0,
 		.clock_time = clock_time(walk, keep),
+		.state_flags = state_flags(walk),
 	};
 	s.deadline = MIN(state->pacer.deadline, s.last_deadline);
-	if (keep == KEEP_RING || keep == KEEP_STEPS)
-		s.pattern = (struct step){ .kind = PTSYNTH_BRANCH,
-					   .detail = NO_DETAIL,
-					   .scene = walk->scene,
-					   .flags = state_flags(walk) };
 	if (keep == KEEP_STEPS) {
 		s.step = trail->steps.items + trail->steps.count;
 		s.position_bias = reader_position(&walk->reader) - trail->start - (uintptr_t)s.at;

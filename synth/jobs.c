@@ -8,6 +8,7 @@
 /* For all trails that are held at once, unless there are very many streams. */
 #define TRAIL_BUDGET (96 * MIB)
 #define LEAST_TRAIL (32 * KIB)
+#define USUAL_TRAIL MIB
 #define MOST_TRAIL (12 * MIB)
 #define MOST_ROOMY_TRAILS 32
 /* Where no guess is wasted by stopping early, a trail is best kept within a core's cache. */
@@ -232,14 +233,14 @@ static void add_to_totals(struct jobs *jobs, const struct trail *trail)
 	}
 }
 
-/* Aims at trails of half the limit, so that few jobs have to stop short. */
+/* Aims at trails that stay in the cache, and well below the limit at which a job stops short. */
 static void adapt_job_size(struct jobs *jobs, const struct trail *trail)
 {
 	const struct synth_options *options = &jobs->recipe->options;
 	if (!jobs->may_guess || options->job_size || options->tally)
 		return;
 	uint64_t fitting =
-		(trail->end - trail->start) * (jobs->size_limit / 2) / (trail_size(trail) + 1);
+		(trail->end - trail->start) * MIN(jobs->size_limit / 2, USUAL_TRAIL) / (trail_size(trail) + 1);
 	if (trail->end - trail->start >= USUAL_PSB_PERIOD / 2 || fitting < jobs->job_size)
 		jobs->job_size = MAX(1, MIN(fitting, jobs->largest_job));
 }
