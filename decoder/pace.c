@@ -195,8 +195,11 @@ void pace_take_packet(struct walk *walk, const struct ptsynth_packet *packet)
 	bool counting = walk->options.count_cycles && state->phase == PHASE_ON;
 	uint64_t before = clock->ticks;
 
-	/* Without a threshold, a packet that has no CYC of its own is in the cycle of the last. */
-	if (packet->type == PTSYNTH_PACKET_CYC)
+	/*
+	 * Cycles are told by CYC or, failing that, by the other timing packets. Without a
+	 * threshold, a packet that has no CYC of its own is in the cycle of the last.
+	 */
+	if (packet->type == PTSYNTH_PACKET_CYC || !walk->setup.cyc)
 		state->cycles_fresh = walk->options.count_cycles;
 	else if (walk->setup.cyc_threshold)
 		state->cycles_fresh = false;

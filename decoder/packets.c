@@ -327,6 +327,12 @@ static void dispatch(struct walk *walk, const struct ptsynth_packet *packet)
 	}
 }
 
+static bool takes_a_branch(enum ptsynth_packet_type type)
+{
+	return type == PTSYNTH_PACKET_TNT || type == PTSYNTH_PACKET_TIP ||
+	       type == PTSYNTH_PACKET_TIP_PGD;
+}
+
 void handle_packet(struct walk *walk, const struct ptsynth_packet *packet)
 {
 	struct walk_state *state = &walk->state;
@@ -347,7 +353,8 @@ void handle_packet(struct walk *walk, const struct ptsynth_packet *packet)
 		if (unlikely(state->psb.open) && !belongs_in_psb(packet->type))
 			break_psb(walk, packet->type);
 		walk->cycles_exact = state->cycles_fresh && packet->type != PTSYNTH_PACKET_FUP;
-		state->cycles_fresh = false;
+		if (walk->setup.cyc_threshold || takes_a_branch(packet->type))
+			state->cycles_fresh = false;
 		if (likely(state->phase != PHASE_UNSYNCED))
 			dispatch(walk, packet);
 	}

@@ -95,6 +95,6 @@ struct walk_state {
 	uint16_t cbr, reported_cbr;
 	uint8_t item_size; /* the reader's context */
 	uint8_t pebs_group; /* enum pebs_group of the open block */
-	bool cycles_fresh; /* no cycle has passed since the last CYC, and no packet has used it */
+	bool cycles_fresh; /* the count of cycles was just told, and no packet has used it */
 	bool restarted; /* a new stretch has begun, and the threads have not been told */
 };

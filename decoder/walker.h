@@ -49,7 +49,7 @@ struct walk {
 	struct spot spot; /* the next instruction */
 	uint64_t tnt;
 	int64_t instructions, cycles;
-	bool cycles_exact; /* the packet in hand came with a CYC */
+	bool cycles_exact; /* the packet in hand came with a fresh count of cycles */
 	bool view_changed; /* spots must be looked up again before they are used */
 	uint64_t outage_start; /* position */
 

@@ -13,9 +13,7 @@ static void measure(const struct recipe *recipe, struct joint *joint, struct ste
 	last->instructions = instructions;
 	last->cycles = cycles;
 
-	/* Without CYC packets the count is never exact, and any that has moved will do. */
-	bool usable = detail->cycles_exact || recipe->options.approximate_ipc ||
-		      !recipe->recording->setup.cyc;
+	bool usable = detail->cycles_exact || recipe->options.approximate_ipc;
 	if (usable && cycles > last->ipc_cycles) {
 		detail->ipc_instructions = instructions - last->ipc_instructions;
 		detail->ipc_cycles = cycles - last->ipc_cycles;

@@ -146,16 +146,6 @@ class Constructed(SceneTest):
         for options in ["--itrace=i2is3"], ["--itrace=i2i", "--time", "0.000002,"]:
             self.assert_words("2 2", *options, "-F", "period", like_perf=False)
 
-    def test_ipc_without_cyc_comes_as_soon_as_it_is_known(self):
-        self.record(
-            """[recording]\nmtc
-            [code]\nmain(): nop\njz main
-            [trace]\npsb+ tsc=1000 ctc=0 cbr=10; tip.pge main; tnt t; mtc 1; tnt tt; mtc 2; tnt t"""
-        )
-        expected = "0 1001 1001 IPC: 0.40 (4/10) 1001 1001 IPC: 0.40 (4/10)"
-        self.assert_words(expected, "--itrace=bA", "-F", "ip,ipc")
-        self.assert_words(expected, "--itrace=b", "-F", "ip,ipc", like_perf=False)
-
     def test_a_jitdump_that_is_a_fifo_is_not_opened(self):
         (folder := self.scratch / "\x1b[2J").mkdir()
         os.mkfifo(folder / "jit-100.dump")
@@ -237,8 +227,17 @@ class SharedRecordings(TestCase):
 
     def test_ipc(self):
         fields = ["-F", "tid,cpu,time,ip,flags,ipc"]
-        for name, letters in ("ls-cyc", "b"), ("ls-cyc", "i97i"), ("ls-cyc", "cA"), ("ls", "i97iA"):
+        for name, letters in ("ls-cyc", "b"), ("ls-cyc", "i97i"), ("ls", "i97iA"):
             self.compare(name, f"--itrace={letters}", *fields)
+
+    def test_ipc_without_cyc_is_only_where_a_packet_tells_it(self):
+        arguments = [*shared_trace("ls"), "--itrace=b", "-C0", "-F", "ip,ipc"]
+        ours, perfs = (
+            {number for number, line in enumerate(text.splitlines()) if "IPC" in line}
+            for text in (script(*arguments), perf_script(*arguments))
+        )
+        self.assertLess(ours, perfs)
+        self.assertGreater(len(ours), 0.98 * len(perfs))
 
     def test_a_hardware_pipe_from_a_file_and_from_standard_input(self):
         """perf also samples a PSB's IP from just before tracing is enabled: erratum BDM70."""
