@@ -192,15 +192,30 @@ static struct waiting *make_wait(struct walk *walk, enum waiting_event event)
 	return waiting;
 }
 
+static void keep_item(struct walk *walk, unsigned item, uint64_t value)
+{
+	unsigned group = walk->state.pebs_group;
+	if (group < PEBS_GROUPS) {
+		walk->pebs.present[group] |= BIT(item);
+		walk->pebs.items[group][item] = value;
+	}
+}
+
+/* Most of a trace with PEBS is BIPs, so those that follow a BBP directly are read here at once. */
+static void take_items(struct walk *walk, unsigned size)
+{
+	struct reader *reader = &walk->reader;
+	for (; reader->end - reader->at > MAX_PACKET_SIZE && is_bip(*reader->at);
+	     reader->at += 1 + size)
+		keep_item(walk, *reader->at >> 3, bits(load_u64(reader->at + 1), 8 * size - 1, 0));
+}
+
 static void take_block_packet(struct walk *walk, const struct ptsynth_packet *packet)
 {
 	struct walk_state *state = &walk->state;
 	struct pebs_record *record = &walk->pebs;
 	if (packet->type == PTSYNTH_PACKET_BIP) {
-		if (state->pebs_group < PEBS_GROUPS) {
-			record->present[state->pebs_group] |= BIT(packet->detail);
-			record->items[state->pebs_group][packet->detail] = packet->value;
-		}
+		keep_item(walk, packet->detail, packet->value);
 	} else if (packet->type == PTSYNTH_PACKET_BBP) {
 		if (!state->item_size) {
 			if (state->waiting.events & WAITS_PEBS)
@@ -211,6 +226,7 @@ static void take_block_packet(struct walk *walk, const struct ptsynth_packet *pa
 		state->pebs_group = pebs_group_of(packet->value);
 		if (state->pebs_group == PEBS_REGISTERS)
 			record->narrow_registers = packet->detail == 4;
+		take_items(walk, packet->detail);
 	} else if (!state->item_size) {
 		/* A BEP that closes nothing makes no record, but its FUP is still no branch. */
 		state->waiting.events |= packet->fup_follows ? WAITS_TRIGGER : 0;

@@ -148,7 +148,7 @@ static struct ptsynth_packet decode_extended(const uint8_t *bytes)
 static struct ptsynth_packet decode(const uint8_t *bytes, unsigned item_size)
 {
 	uint8_t opcode = bytes[0];
-	if (item_size && (opcode & 7) == 4)
+	if (item_size && is_bip(opcode))
 		return make(PTSYNTH_PACKET_BIP, 1 + item_size, field(bytes + 1, item_size),
 			    opcode >> 3);
 	switch (opcode) {

@@ -30,6 +30,12 @@ struct packet_context {
 	uint8_t item_size; /* 4 or 8 inside a block, else 0 */
 };
 
+/* Inside a block. */
+static inline bool is_bip(uint8_t opcode)
+{
+	return (opcode & 7) == 4;
+}
+
 /* False, with the context as it was, if the bytes end inside the packet. */
 bool packet_decode(const uint8_t *bytes, size_t size, struct packet_context *context,
 		   struct ptsynth_packet *packet);
