@@ -179,7 +179,7 @@ void events_emulate_ptwrite(struct walk *walk, uint64_t ip, uint64_t target)
 	report_step(walk, (struct step){ .kind = PTSYNTH_GAP, .ip = ip }, PTSYNTH_GAP_BAD_PTWRITE,
 		    0);
 	struct trail_loss loss = { .cause = PTSYNTH_GAP_BAD_PTWRITE, .gaps = 1 };
-	walk->trail->failed |= !array_push(&walk->trail->losses, loss);
+	trail_add_loss(walk->trail, loss);
 }
 
 /* An event of the same kind that still waits has lost its FUP. */
@@ -207,7 +207,8 @@ static void take_items(struct walk *walk, unsigned size)
 	struct reader *reader = &walk->reader;
 	for (; reader->end - reader->at > MAX_PACKET_SIZE && is_bip(*reader->at);
 	     reader->at += 1 + size)
-		keep_item(walk, *reader->at >> 3, bits(load_u64(reader->at + 1), 8 * size - 1, 0));
+		keep_item(walk, *reader->at >> 3,
+			  size == 4 ? load_u32(reader->at + 1) : load_u64(reader->at + 1));
 }
 
 static void take_block_packet(struct walk *walk, const struct ptsynth_packet *packet)

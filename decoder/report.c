@@ -151,12 +151,5 @@ void report_loss(struct walk *walk, uint64_t gaps)
 	if (!outage->cause || (!gaps && !bytes))
 		return;
 
-	struct trail_loss *last = trail->losses.count ? array_last(&trail->losses) : NULL;
-	if (last && last->cause == outage->cause && last->object == outage->object) {
-		last->gaps += gaps;
-		last->bytes += bytes;
-	} else {
-		struct trail_loss loss = { outage->cause, outage->object, gaps, bytes };
-		trail->failed |= !array_push(&trail->losses, loss);
-	}
+	trail_add_loss(trail, (struct trail_loss){ outage->cause, outage->object, gaps, bytes });
 }

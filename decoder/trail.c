@@ -66,3 +66,19 @@ uint32_t trail_add_word(struct trail *trail, uint64_t word)
 	trail->failed |= !array_push(&trail->words, word);
 	return index;
 }
+
+void trail_add_loss(struct trail *trail, struct trail_loss loss)
+{
+	if (!array_reserve(&trail->losses, 1)) {
+		trail->failed = true;
+		return;
+	}
+	struct trail_loss *next = &trail->losses.items[trail->losses.count];
+	if (trail->losses.count && next[-1].cause == loss.cause && next[-1].object == loss.object) {
+		next[-1].gaps += loss.gaps;
+		next[-1].bytes += loss.bytes;
+	} else {
+		*next = loss;
+		trail->losses.count++;
+	}
+}

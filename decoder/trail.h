@@ -136,3 +136,4 @@ size_t trail_size(const struct trail *trail);
 void trail_add_step(struct trail *trail, struct step step, const struct step_detail *detail);
 void trail_add_move(struct trail *trail, struct move move);
 uint32_t trail_add_word(struct trail *trail, uint64_t word);
+void trail_add_loss(struct trail *trail, struct trail_loss loss);

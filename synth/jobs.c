@@ -196,12 +196,12 @@ static struct track *take_upcoming(struct jobs *jobs)
 
 bool jobs_admit(struct jobs *jobs, size_t needed, struct job **job)
 {
-	struct track *track = needed == NO_STREAM ? NULL : &jobs->tracks[needed];
-	if (track && (track->first_job || track->first_chunk))
-		track = NULL;
-	*job = track ? NULL : take_ready(jobs);
+	bool starved = needed != NO_STREAM && !jobs->tracks[needed].first_job &&
+		       !jobs->tracks[needed].first_chunk;
+	*job = starved ? NULL : take_ready(jobs);
 	if (!*job) {
-		if (!track && !(track = take_upcoming(jobs)))
+		struct track *track = starved ? &jobs->tracks[needed] : take_upcoming(jobs);
+		if (!track)
 			return true;
 		if (!(*job = add_job(jobs, track)))
 			return false;
@@ -239,8 +239,8 @@ static void adapt_job_size(struct jobs *jobs, const struct trail *trail)
 	const struct synth_options *options = &jobs->recipe->options;
 	if (!jobs->may_guess || options->job_size || options->tally)
 		return;
-	uint64_t fitting =
-		(trail->end - trail->start) * MIN(jobs->size_limit / 2, USUAL_TRAIL) / (trail_size(trail) + 1);
+	uint64_t fitting = (trail->end - trail->start) * MIN(jobs->size_limit / 2, USUAL_TRAIL) /
+			   (trail_size(trail) + 1);
 	if (trail->end - trail->start >= USUAL_PSB_PERIOD / 2 || fitting < jobs->job_size)
 		jobs->job_size = MAX(1, MIN(fitting, jobs->largest_job));
 }

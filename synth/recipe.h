@@ -26,7 +26,7 @@ struct recipe {
 
 /* `recipe` must not move afterwards. */
 void recipe_init(struct recipe *recipe, const struct recording *recording, struct images *images,
-		 const struct synth_options *options);
+		 const struct synth_options *given);
 
 bool filter_passes_time(const struct sample_filter *filter, uint64_t time);
 bool filter_passes_cpu(const struct sample_filter *filter, int32_t cpu);

@@ -244,7 +244,7 @@ static bool passes_filters(const struct sampler *sampler, bool tallied)
 	const struct synth_options *options = &sampler->recipe->options;
 	const struct sample_filter *filter = &options->filter;
 	const struct ptsynth_sample *sample = &sampler->sample;
-	if (sample->kind == PTSYNTH_GAP)
+	if (sample->gap)
 		return filter_passes_time(filter, sample->time) &&
 		       !(options->hide_overflows && sample->gap->cause == PTSYNTH_GAP_OVERFLOW) &&
 		       !(options->hide_lost_data && sample->gap->cause == PTSYNTH_GAP_LOST_DATA);

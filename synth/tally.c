@@ -255,7 +255,7 @@ static void add_up(struct trail *sum, const struct trail *part)
 	sum->branches += part->branches;
 	sum->time_corrections += part->time_corrections;
 	array_for_each(loss, &part->losses)
-		sum->failed |= !array_push(&sum->losses, *loss);
+		trail_add_loss(sum, *loss);
 }
 
 bool tally_run(struct tallier *tallier, struct walk *walk, uint64_t until, struct chunk *chunk)
