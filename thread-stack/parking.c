@@ -108,6 +108,11 @@ bool parking_switch(struct parking *parking, struct stack *current, const struct
 	struct stack resumed = take(parking, chosen - parking->stacks.items);
 	mark_guess(parking, &resumed, code, &wanted);
 	*own = look(&resumed, code, &wanted);
+	/* After a wrong guess, this may be the stack that has been unwinding all along. */
+	bool doubtful = !wanted.exact && current->frames.count &&
+			current->frames.items[0].certainty == FRAME_GUESSED;
+	for (size_t i = 0; doubtful && i < own->index; i++)
+		resumed.frames.items[i].certainty = FRAME_GUESSED;
 	parking_add(parking, current); /* cannot fail, since a slot has just come free */
 	*current = resumed;
 	return true;

@@ -106,8 +106,7 @@ class TrueStacks(Recorded):
         self.assertIn("__x86_return_thunk", [sample.get("sym") for sample in found])
         samples.assert_same(self, list(map(callers, found)), [s for _, s in made.stacks])
 
-    def test_a_longjmp_into_a_recursion_marks_the_frames_in_doubt(self):
-        made = self.record("backtrack.c", "-O0")
+    def assert_only_marked_frames_are_wrong(self, made):
         found = chained(made.data, WITH_CHAINS)
         truths = [stack for _, stack in made.stacks]
         self.assertEqual(len(found), len(truths))
@@ -117,6 +116,12 @@ class TrueStacks(Recorded):
                 certain = collections.Counter(callers(sample, only_certain=True))
                 self.assertFalse(certain - collections.Counter(truth))
         self.assertEqual(callers(found[-1], only_certain=True), truths[-1])
+
+    def test_a_longjmp_into_a_recursion_marks_the_frames_in_doubt(self):
+        self.assert_only_marked_frames_are_wrong(self.record("backtrack.c", "-O0"))
+
+    def test_an_exception_in_a_coroutine_that_was_taken_for_another(self):
+        self.assert_only_marked_frames_are_wrong(self.record("mistaken.cc", "-O0"))
 
     def test_lazy_binding(self):
         self.check("leaps.c", "-O2", "-Wl,-z,lazy", compiler="gcc")
