@@ -75,7 +75,9 @@ void clock_cbr(struct clock *clock, const struct trace_setup *setup, unsigned ra
 	clock->cbr = ratio;
 	/* Rounded up, so that a whole number of ticks comes out whole. */
 	clock->ticks_per_cycle =
-		ratio ? (((uint64_t)setup->max_non_turbo_ratio << 32) + ratio - 1) / ratio : 0;
+		ratio ? (((uint64_t)MIN(setup->max_non_turbo_ratio, UINT8_MAX) << 32) + ratio - 1) /
+				ratio
+		      : 0;
 	clock->anchor = clock->ticks;
 	clock->cycles = 0;
 }

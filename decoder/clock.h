@@ -12,7 +12,7 @@ struct clock {
 	uint64_t ctc_count; /* crystal ticks since */
 	uint64_t anchor; /* the ticks from which `cycles` count; 0 if they cannot be used */
 	uint64_t cycles;
-	uint64_t ticks_per_cycle; /* times 2^32; 0 if unknown */
+	uint64_t ticks_per_cycle; /* times 2^32, and below 2^40; 0 if unknown */
 	uint64_t last_tsc;
 	uint8_t last_mtc;
 	uint8_t cbr;
@@ -58,8 +58,12 @@ static inline void clock_cyc(struct clock *clock, uint64_t cycles)
 	if (unlikely(!clock->anchor))
 		return;
 	clock->cycles += cycles;
+	/* The same product either way, but a wide one is slow to shift. */
 	uint64_t ticks =
 		clock->anchor +
-		(uint64_t)((unsigned __int128)clock->cycles * clock->ticks_per_cycle >> 32);
+		(likely(clock->cycles < BIT(24))
+			 ? clock->cycles * clock->ticks_per_cycle >> 32
+			 : (uint64_t)((unsigned __int128)clock->cycles * clock->ticks_per_cycle >>
+				      32));
 	clock->ticks = MAX(clock->ticks, ticks);
 }

@@ -3,23 +3,36 @@
 #include <sys/mman.h>
 
 #define CACHE_LINE 64
-#define CACHE_SIZE (sizeof(struct stride) << STRIDE_BITS)
+#define LEAST_SLOTS ((size_t)1 << 8)
+#define MOST_SLOTS ((size_t)1 << 16)
 #define MAX_PATH_MEMORY ((size_t)16 << 20)
 
 _Static_assert(2 * sizeof(struct stride) == CACHE_LINE, "a pair of strides is one cache line");
 
-bool strides_init(struct strides *strides, struct blocks *blocks, bool compresses_returns,
-		  bool keeps_paths)
+static void empty_cache(struct strides *strides)
+{
+	memset(strides->cache, 0, (strides->slot_mask + 1) * sizeof(*strides->cache));
+}
+
+bool strides_init(struct strides *strides, struct blocks *blocks, uint64_t trace_size,
+		  bool compresses_returns, bool keeps_paths)
 {
 	strides->blocks = blocks;
 	strides->compresses_returns = compresses_returns;
 	strides->keeps_paths = keeps_paths;
-	/* It is one huge page if the kernel will give one, which spares both faults and the TLB. */
-	strides->cache = aligned_alloc(CACHE_SIZE, CACHE_SIZE);
+	size_t slots = LEAST_SLOTS;
+	while (slots < MOST_SLOTS && slots < trace_size / 2)
+		slots *= 2;
+	strides->slot_mask = slots - 1;
+
+	/* At most it is one huge page, which spares many faults. */
+	size_t size = slots * sizeof(*strides->cache);
+	strides->cache = aligned_alloc(size, size);
 	if (!strides->cache)
 		return false;
-	madvise(strides->cache, CACHE_SIZE, MADV_HUGEPAGE);
-	memset(strides->cache, 0, CACHE_SIZE);
+	if (slots == MOST_SLOTS)
+		madvise(strides->cache, size, MADV_HUGEPAGE);
+	empty_cache(strides);
 	return true;
 }
 
@@ -34,7 +47,7 @@ void strides_tidy(struct strides *strides)
 {
 	if (strides->arena.size <= MAX_PATH_MEMORY)
 		return;
-	memset(strides->cache, 0, CACHE_SIZE);
+	empty_cache(strides);
 	arena_deinit(&strides->arena);
 	strides->paths.count = 0;
 }

@@ -13,7 +13,6 @@
 #include "decoder/blocks.h"
 #include "decoder/path.h"
 
-#define STRIDE_BITS 16
 #define STRIDE_CALLS 2
 #define MAX_STRIDE_BLOCKS 32
 
@@ -49,6 +48,7 @@ struct stride {
 struct strides {
 	struct stride *cache; /* in pairs, which share a cache line */
 
+	size_t slot_mask;
 	struct blocks *blocks;
 	bool compresses_returns, keeps_paths;
 
@@ -56,9 +56,9 @@ struct strides {
 	struct arena arena;
 };
 
-/* `strides` is zeroed. False without memory. */
-bool strides_init(struct strides *strides, struct blocks *blocks, bool compresses_returns,
-		  bool keeps_paths);
+/* `strides` is zeroed. A short trace gets a small cache. False without memory. */
+bool strides_init(struct strides *strides, struct blocks *blocks, uint64_t trace_size,
+		  bool compresses_returns, bool keeps_paths);
 void strides_deinit(struct strides *strides);
 
 /* Forgets all strides if their paths take too much memory. */
@@ -77,7 +77,8 @@ static inline const struct stride *strides_find(struct strides *strides, struct 
 						struct spot spot, unsigned input)
 {
 	/* The block comes from the last stride, so as little as possible is computed from it. */
-	struct stride *slot = &cache[(spot.block + (input * 0x9e3779b1U >> 16)) % BIT(STRIDE_BITS)];
+	struct stride *slot =
+		&cache[(spot.block + (input * 0x9e3779b1U >> 16)) & strides->slot_mask];
 	if (unlikely(slot->key != stride_key(spot.block, input)))
 		strides_fetch(strides, slot, spot, input);
 	return slot;

@@ -39,10 +39,13 @@ struct walk *walk_create(const struct recording *recording, struct images *image
 	walk->errata = errata_of(walk->setup.cpu);
 	walk->filters = address_filters_parse(recording->facts.address_filter);
 
+	uint64_t size = 0;
+	for (size_t i = 0; i < recording->stream_count; i++)
+		size += recording->streams[i].size;
 	bool exact = options->timed && walk->follows_code;
 	if (blocks_init(&walk->blocks, images,
 			exact ? find_switch_address(recording, images) : 0) &&
-	    strides_init(&walk->strides, &walk->blocks, !walk->setup.no_return_compression,
+	    strides_init(&walk->strides, &walk->blocks, size, !walk->setup.no_return_compression,
 			 options->paths))
 		return walk;
 	walk_destroy(walk);
