@@ -207,25 +207,24 @@ static ALWAYS_INLINE bool take_other_packet(struct sprinter *s, enum keeping kee
 	return note_time(s, keep, before);
 }
 
+/* Each kind of input has its own copy of the stride's branches, for the CPU to predict apart. */
 static ALWAYS_INLINE void run_packets(struct sprinter *s, enum keeping keep)
 {
-	while (likely(s->at < s->end)) {
-		if (!s->bits) {
-			unsigned opcode = *s->at;
-			if (unlikely(s->more)) {
+	for (bool going = true; likely(going && s->at < s->end);) {
+		unsigned opcode = *s->at;
+		if (s->bits | s->more) {
+			if (unlikely(!s->bits))
 				refill_bits(s);
-			} else if (is_short_tnt(opcode)) {
-				s->bits = opcode;
-				s->at++;
-			} else if (!tip_sizes[opcode]) {
-				if (take_other_packet(s, keep))
-					continue;
-				return;
-			}
+			going = take_stride(s, keep,
+					    s->bits | s->more | (tip_sizes[opcode] & INPUT_TIP));
+		} else if (is_short_tnt(opcode)) {
+			s->bits = opcode;
+			going = take_stride(s, keep, opcode | (tip_sizes[*++s->at] & INPUT_TIP));
+		} else if (tip_sizes[opcode]) {
+			going = take_stride(s, keep, INPUT_TIP);
+		} else {
+			going = take_other_packet(s, keep);
 		}
-		if (unlikely(!take_stride(s, keep,
-					  s->bits | s->more | (tip_sizes[*s->at] & INPUT_TIP))))
-			return;
 	}
 }
 
