@@ -1,7 +1,6 @@
 #include "synth/sampler.h"
 
 #define RECORDS 0
-#define NO_SCENE (-1)
 
 /* Records may be left when the last of them has gone: extra samples come after it. */
 static bool records_turn(const struct sampler *sampler, struct heap_entry *turn)
@@ -25,6 +24,8 @@ bool sampler_open(struct sampler *sampler, const struct batch *batch)
 	sampler->skip = batch->skip;
 	sampler->record = batch->first_record;
 	sampler->extra = 0;
+	for (size_t i = 0; i < READY_BRANCHES; i++)
+		sampler->ready_branches[i].source = RECORDS;
 	sampler->step = sampler->end = sampler->pebs_step = NULL;
 
 	struct heap_entry turn;
@@ -259,7 +260,6 @@ static bool passes_filters(const struct sampler *sampler, bool tallied)
 static bool accept_step(struct sampler *sampler, const struct step *step)
 {
 	const struct synth_options *options = &sampler->recipe->options;
-	sampler->branch_scene = NO_SCENE;
 	if (step->kind >= SAMPLE_KINDS)
 		return false;
 	sample_step(sampler, step);
@@ -273,7 +273,8 @@ static bool accept_step(struct sampler *sampler, const struct step *step)
 		return false;
 	sampler->count += options->tally ? sampler->sample.period : 1;
 	if (step->detail == NO_DETAIL && !options->filter.time_count)
-		sampler->branch_scene = step->scene;
+		*sampler->ready =
+			(struct ready_branch){ sampler->sample, sampler->source, step->scene };
 	return true;
 }
 
@@ -302,7 +303,6 @@ static bool change_source(struct sampler *sampler)
 			  (struct heap_entry){ sampler->step->time, sampler->source });
 	}
 	sampler->step = sampler->end = NULL;
-	sampler->branch_scene = NO_SCENE;
 	if (!heap_first(&sampler->turns))
 		return false;
 
@@ -311,6 +311,7 @@ static bool change_source(struct sampler *sampler)
 		const struct slice *slice = &sampler->batch->slices.items[sampler->source - 1];
 		const struct step *steps = slice->chunk->trail.steps.items;
 		sampler->chunk = slice->chunk;
+		sampler->ready = &sampler->ready_branches[sampler->source % READY_BRANCHES];
 		sampler->step = steps + sampler->next_steps.items[sampler->source - 1];
 		sampler->end = steps + slice->end;
 		sampler->last_time = heap_lead_ends(&sampler->turns, sampler->source);
@@ -321,14 +322,18 @@ static bool change_source(struct sampler *sampler)
 const struct ptsynth_sample *sampler_next_slowly(struct sampler *sampler)
 {
 	for (bool accepted = false; !accepted;) {
-		if (sampler->pebs_step)
+		if (sampler->pebs_step) {
 			accepted = accept_step(sampler, sampler->pebs_step);
-		else if (sampler->step != sampler->end && sampler->step->time <= sampler->last_time)
+		} else if (sampler_has_step(sampler)) {
+			const struct ptsynth_sample *branch = sampler_next_branch(sampler);
+			if (branch)
+				return branch;
 			accepted = accept_step(sampler, sampler->step++);
-		else if (!change_source(sampler))
+		} else if (!change_source(sampler)) {
 			return NULL;
-		else if (sampler->source == RECORDS)
+		} else if (sampler->source == RECORDS) {
 			accepted = accept_record(sampler);
+		}
 	}
 	return &sampler->sample;
 }

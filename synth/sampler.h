@@ -8,6 +8,17 @@
 
 #define MAX_RAW_SIZE (4 + 16 * MAX_EVENT_DATA)
 
+/* A plain branch that has passed the filters. The next of its slice and scene changes little of it.
+ */
+struct ready_branch {
+	struct ptsynth_sample sample;
+	size_t source; /* as in the sampler; 0 if there is none */
+	uint16_t scene;
+};
+
+/* With CYC packets, the slices take turns every few branches. */
+#define READY_BRANCHES 16
+
 /* Zero it, and set `recipe`. */
 struct sampler {
 	struct ptsynth_sample sample;
@@ -21,8 +32,7 @@ struct sampler {
 	const struct step *step, *end;
 	uint64_t last_time;
 	size_t source; /* 0 for the records, else 1 + the slice's index */
-	/* The scene of which `sample` holds a plain branch, so that the next changes little. */
-	int32_t branch_scene;
+	struct ready_branch *ready, ready_branches[READY_BRANCHES]; /* that slice's, among all */
 
 	struct heap turns;
 	ARRAY(size_t) next_steps; /* of each slice */
@@ -66,15 +76,31 @@ static inline void sample_take_step(struct ptsynth_sample *sample, const struct 
 	sample->instructions = chunk->instructions_before + step->instructions;
 }
 
+static inline bool sampler_has_step(const struct sampler *sampler)
+{
+	return sampler->step != sampler->end && sampler->step->time <= sampler->last_time;
+}
+
+/* For a sampler that has a step. NULL unless that is like the ready branch. */
+static inline const struct ptsynth_sample *sampler_next_branch(struct sampler *sampler)
+{
+	const struct step *step = sampler->step;
+	struct ready_branch *ready = sampler->ready;
+	if (unlikely(ready->source != sampler->source || ready->scene != step->scene ||
+		     step->detail != NO_DETAIL))
+		return NULL;
+	sample_take_step(&ready->sample, sampler->chunk, step, sampler->recipe->walk.timed);
+	sampler->step++;
+	sampler->count++;
+	return &ready->sample;
+}
+
 /* Valid until the next call; NULL after the batch's last. */
 static inline const struct ptsynth_sample *sampler_next(struct sampler *sampler)
 {
-	const struct step *step = sampler->step;
-	if (unlikely(step == sampler->end || step->time > sampler->last_time ||
-		     step->scene != sampler->branch_scene || step->detail != NO_DETAIL))
-		return sampler_next_slowly(sampler);
-	sample_take_step(&sampler->sample, sampler->chunk, step, sampler->recipe->walk.timed);
-	sampler->step++;
-	sampler->count++;
-	return &sampler->sample;
+	const struct ptsynth_sample *sample =
+		likely(sampler_has_step(sampler) && !sampler->pebs_step)
+			? sampler_next_branch(sampler)
+			: NULL;
+	return likely(sample) ? sample : sampler_next_slowly(sampler);
 }
