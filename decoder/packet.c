@@ -32,7 +32,7 @@ static struct ptsynth_packet with_fup(struct ptsynth_packet packet, uint8_t byte
 
 static uint64_t field(const uint8_t *bytes, unsigned size)
 {
-	return size ? bits(load_u64(bytes), 8 * size - 1, 0) : 0;
+	return size < 8 ? load_u64(bytes) % BIT(8 * size) : load_u64(bytes);
 }
 
 /* The bits lie below the highest 1, which only marks where they begin. */

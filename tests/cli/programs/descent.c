@@ -7,7 +7,7 @@ static __attribute__((noinline)) void descend(int depth)
 		sink += i;
 	/* Two call sites, so that the stack is not the same all the way down. */
 	if (depth % 3)
-		descend(depth - 1);
+		descend(depth - 1); /* NOLINT(bugprone-branch-clone) */
 	else if (depth)
 		descend(depth - 1);
 	for (int i = 0; i < 10; i++)
