@@ -46,8 +46,10 @@ static bool copy_struct(void *ours, size_t size, size_t first_size, const void *
 
 #define END_OF(type, member) (offsetof(type, member) + sizeof(((type *)0)->member))
 
-/* Padding at the end holds whatever it likes, and a later member in its place would be read from
- * it. */
+/*
+ * Padding at the end holds whatever it likes, and a later member in its place would be read from
+ * it.
+ */
 _Static_assert(sizeof(struct ptsynth_input) == END_OF(struct ptsynth_input, closure) &&
 		       sizeof(struct ptsynth_options) == END_OF(struct ptsynth_options, job_size) &&
 		       sizeof(struct ptsynth_output) == END_OF(struct ptsynth_output, max_size),

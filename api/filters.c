@@ -254,7 +254,8 @@ static bool work_out_times(struct filters *filters, const struct recording *reco
 	filters->times.count = 0;
 	array_for_each(span, &filters->spans) {
 		struct time_range range = *span;
-		/* Slices that meet share no sample, and the outer ones take all that lies beyond.
+		/*
+		 * Slices that meet share no sample, and the outer ones take all that lies beyond.
 		 */
 		if (filters->relative) {
 			range.start = span->start ? time_at(whole, span->start) : 0;

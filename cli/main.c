@@ -176,8 +176,10 @@ static int describe(const struct command *command)
 
 int main(int argc, char **argv)
 {
-	/* A closed pipe ends the run quietly, and a limit on file size is an error like a full
-	 * disk. */
+	/*
+	 * A closed pipe ends the run quietly, and a limit on file size is an error like a full
+	 * disk.
+	 */
 	signal(SIGPIPE, SIG_DFL);
 	signal(SIGXFSZ, SIG_IGN);
 

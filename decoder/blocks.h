@@ -42,8 +42,8 @@ struct block {
 
 /* A block at an address. */
 struct spot {
-	uint64_t block; /* a whole word, or copies of a spot stall on the half that was just stored
-			 */
+	/* A whole word, or copies of a spot stall on the half that was just stored. */
+	uint64_t block;
 	uint64_t bias;
 };
 

@@ -107,7 +107,8 @@ void pace_catch_up(struct walk *walk)
 	if (likely(!expired))
 		return;
 
-	/* Where the trace shows __switch_to, the kernel changes its thread there and nowhere else.
+	/*
+	 * Where the trace shows __switch_to, the kernel changes its thread there and nowhere else.
 	 */
 	bool held = walk->blocks.watched && state->phase == PHASE_ON &&
 		    is_kernel_address(walk_ip(walk));

@@ -315,8 +315,10 @@ static void dispatch(struct walk *walk, const struct ptsynth_packet *packet)
 		take_trace_stop(walk);
 		break;
 	case PTSYNTH_PACKET_BAD:
-		/* Where the next packet begins is anyone's guess, and a wrong guess invents
-		 * branches. */
+		/*
+		 * Where the next packet begins is anyone's guess, and a wrong guess invents
+		 * branches.
+		 */
 		flow_gap(walk, PTSYNTH_GAP_BAD_PACKET);
 		walk->state.clock.aligned = false;
 		walk->state.phase = PHASE_UNSYNCED;

@@ -14,7 +14,8 @@ void report_scene(struct walk *walk)
 {
 	struct trail *trail = walk->trail;
 	struct scene scene = { walk->context, walk->state.mode.width, walk->state.mode.guest };
-	/* The side band describes the host alone. Bare packets come with the code that they need.
+	/*
+	 * The side band describes the host alone. Bare packets come with the code that they need.
 	 */
 	bool blind = scene.guest && !walk->recording->raw;
 	if (blind)

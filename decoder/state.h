@@ -84,7 +84,8 @@ struct walk_state {
 	struct psb_group psb;
 	struct outage outage;
 
-	/* The rest of a block that an event cut in two, and the trick that the whole block plays.
+	/*
+	 * The rest of a block that an event cut in two, and the trick that the whole block plays.
 	 */
 	uint64_t split_ip;
 	uint8_t split_trick;

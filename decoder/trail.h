@@ -27,8 +27,8 @@ enum {
 	STEP_RESUME = 30, /* the flow is known again, at `addr`, without a trace-begin branch */
 	STEP_BREAK =
 		29, /* the flow was followed up to `ip`; with IN_TX, a transaction begins there */
-	STEP_PATHS = 27, /* the passages up to index `ip` led to `addr`; `value` instructions came
-			    before */
+	/* The passages up to index `ip` led to `addr`; `value` instructions came before. */
+	STEP_PATHS = 27,
 	STEP_RESTART = 28, /* see MOVE_RESTART */
 };
 

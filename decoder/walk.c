@@ -183,8 +183,10 @@ static bool is_at_rest(const struct checkpoint *checkpoint)
 
 bool checkpoints_equal(const struct checkpoint *a, const struct checkpoint *b)
 {
-	/* Padding is zeroed and copied with the rest; were it to differ, a job would only be
-	 * redone. */
+	/*
+	 * Padding is zeroed and copied with the rest; were it to differ, a job would only be
+	 * redone.
+	 */
 	return is_at_rest(a) && is_at_rest(b) &&
 	       memcmp((const char *)&a->state, (const char *)&b->state, sizeof(a->state)) == 0;
 }

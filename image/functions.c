@@ -19,8 +19,8 @@ struct piece {
 	struct location location;
 	struct frame *frame; /* or NULL */
 	const struct symbol *symbol; /* that begins it, or NULL */
-	size_t stem; /* the length of that symbol's name without a part's suffix; 0 if it has none
-		      */
+	/* The length of that symbol's name without a part's suffix; 0 if it has none. */
+	size_t stem;
 };
 
 /* Compilers name the parts that they split off f as f.cold, f.cold.1 or f.__part.1. */

@@ -1,4 +1,5 @@
-/* A radix sort: a compiler has several hundred thousand symbols, and qsort() is too slow for them.
+/*
+ * A radix sort: a compiler has several hundred thousand symbols, and qsort() is too slow for them.
  */
 #pragma once
 

@@ -68,6 +68,7 @@ const struct symbol *symbols_starting_at(const struct symbol_table *table, uint6
 /* The first of the symbols with this name, or NULL. It takes linear time. */
 const struct symbol *symbols_named(const struct symbol_table *table, const char *name);
 
-/* A C++, Rust or OCaml name without its parameters or hash, to be freed; NULL if it is not mangled.
+/*
+ * A C++, Rust or OCaml name without its parameters or hash, to be freed; NULL if it is not mangled.
  */
 char *demangle(const char *name);

@@ -20,7 +20,8 @@ bool name_function(struct buffer *out, struct images *images, const struct ptsyn
  */
 uint64_t call_site(struct images *images, const struct ptsynth_context *context, uint64_t address);
 
-/* The address of the next instruction, in the sample's code; 0 if the one at `address` is unknown.
+/*
+ * The address of the next instruction, in the sample's code; 0 if the one at `address` is unknown.
  */
 uint64_t instruction_after(struct images *images, const struct ptsynth_sample *sample,
 			   uint64_t address);

@@ -1,4 +1,5 @@
-/* A recording's packets as text, one a line: the offset, the name as perf spells it, the payload.
+/*
+ * A recording's packets as text, one a line: the offset, the name as perf spells it, the payload.
  */
 #pragma once
 

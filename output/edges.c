@@ -149,8 +149,10 @@ static void add_branch(struct lane *lane, struct edge branch)
 		add(lane, COUNT_BRANCHES, branch);
 }
 
-/* Where the run ends that an interrupt or a gap stopped before `ip`; 0 if nothing of it was
- * executed. */
+/*
+ * Where the run ends that an interrupt or a gap stopped before `ip`; 0 if nothing of it was
+ * executed.
+ */
 static uint64_t interrupted_end(const struct edges *edges, const struct ptsynth_sample *sample)
 {
 	if (sample->run_start == sample->ip)

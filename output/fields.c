@@ -242,7 +242,8 @@ static uint64_t unfilled_fields(uint64_t sample_type)
 	return fields;
 }
 
-/* A trace can fill more than its attrs tell. Without one, a field that no event has is a mistake.
+/*
+ * A trace can fill more than its attrs tell. Without one, a field that no event has is a mistake.
  */
 static bool check_named_fields(const struct field_choice *choice, const struct recording *recording,
 			       struct error *error)

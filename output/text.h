@@ -11,7 +11,8 @@
 
 #define SECOND UINT64_C(1000000000)
 
-/* The beginning of a line, up to the event's name. From line to line little but the time changes.
+/*
+ * The beginning of a line, up to the event's name. From line to line little but the time changes.
  */
 struct line_head {
 	const struct layout *layout;

@@ -72,7 +72,8 @@ static void print_branch_end(const struct printer *printer, const struct place *
 void format_address(struct printer *printer, const struct ptsynth_context *context,
 		    uint64_t address, unsigned style, struct buffer *out)
 {
-	/* Looking an address up reads its binary's symbols, so only those styles do that need them.
+	/*
+	 * Looking an address up reads its binary's symbols, so only those styles do that need them.
 	 */
 	struct place place = { 0 };
 	if (style != STYLE_ADDRESS && style != STYLE_TARGET && style != STYLE_BRSTACK)

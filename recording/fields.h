@@ -1,4 +1,5 @@
-/* The fields that an event's sample_type puts in its samples, and at the end of its other records.
+/*
+ * The fields that an event's sample_type puts in its samples, and at the end of its other records.
  */
 #pragma once
 

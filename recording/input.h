@@ -9,7 +9,8 @@
 
 #include "recording/loader.h"
 
-/* Maps all that a descriptor holds. A pipe that gives no perf.data is left after its first bytes.
+/*
+ * Maps all that a descriptor holds. A pipe that gives no perf.data is left after its first bytes.
  */
 bool input_map(struct loader *loader, int descriptor, bool any_content, struct span *bytes);
 

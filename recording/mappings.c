@@ -232,7 +232,8 @@ void map_mmap(struct mapper *mapper, const uint8_t *record)
 		if (mapping.object && mapping.object->kind != OBJECT_FILE)
 			mapping.offset = mapping.object->kind == OBJECT_VDSO ? 0 : mapping.start;
 		history_thread(timeline, map.pid, map.tid);
-		/* The vsyscall page is the one mapping of a process that lies in the kernel's half.
+		/*
+		 * The vsyscall page is the one mapping of a process that lies in the kernel's half.
 		 */
 		history_map(timeline,
 			    is_kernel_address(map.start) ? timeline->kernel

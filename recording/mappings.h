@@ -1,4 +1,5 @@
-/* Turns the records that tell of code into objects and mappings, under the names that perf gives.
+/*
+ * Turns the records that tell of code into objects and mappings, under the names that perf gives.
  */
 #pragma once
 
@@ -7,8 +8,10 @@
 
 struct mapper {
 	struct timeline *timeline;
-	/* The file's build ids: from the number of a path among the timeline's strings to the
-	 * entry. */
+	/*
+	 * The file's build ids: from the number of a path among the timeline's strings to the
+	 * entry.
+	 */
 	struct table build_ids;
 	const uint8_t *kernel_build_id;
 	/* BPF machine code, by its address and its program's tag, and by its address and size. */

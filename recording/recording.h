@@ -119,7 +119,8 @@ bool is_off_cpu(const struct ptsynth_event *event);
 /* The body of one of perf's HEADER_* features, or NULL. */
 const uint8_t *recording_feature(const struct recording *recording, unsigned feature, size_t *size);
 
-/* The entries of the build-id feature, each a BUILD_ID record; a pipe has them among its records.
+/*
+ * The entries of the build-id feature, each a BUILD_ID record; a pipe has them among its records.
  */
 const uint8_t *const *recording_build_ids(const struct recording *recording, size_t *count);
 

@@ -33,8 +33,10 @@ static int compare_records(const void *left, const void *right)
 	return a->time != b->time ? COMPARE(a->time, b->time) : COMPARE(a->place, b->place);
 }
 
-/* The queue of a record's id, which only an ID_INDEX gives; without one, a guess that keeps CPUs
- * apart. */
+/*
+ * The queue of a record's id, which only an ID_INDEX gives; without one, a guess that keeps CPUs
+ * apart.
+ */
 static uint32_t queue_of(const struct loader *loader, const struct origin *origin)
 {
 	const struct event_id *id = find_event_id(loader, origin->id);

@@ -104,7 +104,8 @@ static void play_record(struct replay *replay, const struct record *record, stru
 	history_thread(timeline, origin.pid, origin.tid);
 }
 
-/* A guest's threads and mappings have numbers of their own, and are no part of the host's timeline.
+/*
+ * A guest's threads and mappings have numbers of their own, and are no part of the host's timeline.
  */
 static bool is_guest_side_band(const struct loader *loader, const uint8_t *record, uint64_t number)
 {
@@ -144,7 +145,8 @@ static bool follows_tracepoint(const struct loader *loader)
 	return true;
 }
 
-/* With nothing to say otherwise, a CPU's trace is that of the thread that perf was told to follow.
+/*
+ * With nothing to say otherwise, a CPU's trace is that of the thread that perf was told to follow.
  */
 static void assume_first_turns(const struct loader *loader)
 {

@@ -1,4 +1,5 @@
-/* Where a stream can be cut, and which of it is needed at all. These are positions in the stream.
+/*
+ * Where a stream can be cut, and which of it is needed at all. These are positions in the stream.
  */
 #pragma once
 

@@ -27,7 +27,8 @@ struct job {
 	size_t size_limit; /* of its trail; it stops short of `end` there */
 	enum job_task task;
 	const struct checkpoint *truth;
-	/* With a period in instructions, how many run up to the job's first sample; 0 if unknown.
+	/*
+	 * With a period in instructions, how many run up to the job's first sample; 0 if unknown.
 	 */
 	uint64_t phase;
 

@@ -19,7 +19,8 @@ enum period_unit {
 /* Exact counts in place of single samples. They come in no order, and one thing may come twice. */
 enum tally {
 	TALLY_NONE,
-	/* Instruction samples: `period` instructions ran under `callchain` in the function at `ip`.
+	/*
+	 * Instruction samples: `period` instructions ran under `callchain` in the function at `ip`.
 	 */
 	TALLY_FUNCTIONS,
 	/* The same for the straight run of code from `run_start` to the instruction at `ip`. */

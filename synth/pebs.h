@@ -21,7 +21,8 @@ const struct counter_assignment *pebs_find_counter(const struct recording *recor
 void pebs_fill_sample(const struct recording *recording, const struct pebs_record *record,
 		      struct pebs_storage *storage, struct ptsynth_sample *sample);
 
-/* The data source of a load or store, as union perf_mem_data_src; all "not available" if unknown.
+/*
+ * The data source of a load or store, as union perf_mem_data_src; all "not available" if unknown.
  */
 uint64_t pebs_data_source(struct cpu_model cpu, const struct perf_event_attr *attr,
 			  const struct pebs_record *record);

@@ -8,7 +8,8 @@
 
 #define MAX_RAW_SIZE (4 + 16 * MAX_EVENT_DATA)
 
-/* A plain branch that has passed the filters. The next of its slice and scene changes little of it.
+/*
+ * A plain branch that has passed the filters. The next of its slice and scene changes little of it.
  */
 struct ready_branch {
 	struct ptsynth_sample sample;

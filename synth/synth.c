@@ -188,7 +188,8 @@ static void work(struct synth *synth, struct worker *worker)
 {
 	/* An ordered consumer's take and flush share their state, so they stay on one thread. */
 	bool may_flush = synth->consumer && (!synth->consumer->ordered || !worker->number);
-	/* Where a stream is decoded in order, it stays with the worker whose caches know its code.
+	/*
+	 * Where a stream is decoded in order, it stays with the worker whose caches know its code.
 	 */
 	if (worker->decoding && !synth->jobs.may_guess && try_decode(synth, worker))
 		return;
@@ -210,7 +211,8 @@ static void *run_worker(void *argument)
 	return NULL;
 }
 
-/* Fewer threads than were asked for give the same result, so one that fails to start is no error.
+/*
+ * Fewer threads than were asked for give the same result, so one that fails to start is no error.
  */
 static void start_threads(struct synth *synth)
 {
@@ -364,7 +366,8 @@ const struct synth_totals *synth_totals(struct synth *synth)
 	pthread_mutex_lock(&synth->lock);
 	synth->totals = synth->jobs.totals;
 	pthread_mutex_unlock(&synth->lock);
-	/* While samples are pulled, only worker 0 counts them; once they are out, all are at rest.
+	/*
+	 * While samples are pulled, only worker 0 counts them; once they are out, all are at rest.
 	 */
 	unsigned counters = synth->threads ? 1 : synth->recipe.options.workers;
 	for (unsigned i = 0; i < counters; i++)

@@ -55,7 +55,8 @@ struct synth_totals {
 	/* PTSYNTH_GAP_NO_CODE by object index, and last for addresses that no mapping holds. */
 	const struct loss *object_losses;
 	uint64_t jobs, jobs_redone; /* the second for a wrong guess */
-	/* Of the workers: from start to end; at work, all added up; at work that only one can do.
+	/*
+	 * Of the workers: from start to end; at work, all added up; at work that only one can do.
 	 */
 	double seconds, busy_seconds, serial_seconds;
 };

@@ -47,7 +47,8 @@ void thread_begin_stretch(struct thread *thread, uint64_t ip)
 void thread_fall_off(struct thread *thread, struct stack_frame frame)
 {
 	trim_stale(thread, frame.address);
-	/* No call returns to a function's first instruction: a trampoline's address was put there.
+	/*
+	 * No call returns to a function's first instruction: a trampoline's address was put there.
 	 */
 	enum code_role role = code_role(&thread->code, frame.address);
 	if (frame.kind == FRAME_CALL && (role == CODE_ENTRY || role == CODE_SIGNAL_RETURN))

@@ -248,7 +248,8 @@ struct ptsynth_totals {
 	uint64_t trace_bytes, lost_bytes;
 	uint64_t time_corrections; /* timing packets that would have set the clock back */
 
-	/* For measuring the library. Unlike the rest, these vary with the workers and the release.
+	/*
+	 * For measuring the library. Unlike the rest, these vary with the workers and the release.
 	 */
 	uint64_t jobs; /* pieces of trace */
 	uint64_t jobs_redone; /* since a worker guessed their start wrong */

@@ -242,8 +242,8 @@ static void handle_stop(struct stepper *stepper, struct traced_thread *thread, i
 		handle_step_stop(stepper, thread, signal, &now);
 		if (!thread->signal && thread->operation.repeats &&
 		    now.rip == thread->registers.rip)
-			return; /* A REP is one instruction, with the registers that it began with.
-				 */
+			/* A REP is one instruction, with the registers that it began with. */
+			return;
 	}
 	thread->registers = now;
 	if (thread->place == THREAD_STOPPED && system_call_will_restart(&now))

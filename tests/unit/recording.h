@@ -1,4 +1,5 @@
-/* What the tests of recording/ share: a file to write records into, and the recording it becomes.
+/*
+ * What the tests of recording/ share: a file to write records into, and the recording it becomes.
  */
 #pragma once
 

@@ -9,7 +9,8 @@
 /* What the run must give, with its labels turned into addresses. */
 void samples_expected(struct test_case *test, const struct run *run, struct buffer *out);
 
-/* The same for what was printed. perf names the frames of a callchain even if it was not asked to.
+/*
+ * The same for what was printed. perf names the frames of a callchain even if it was not asked to.
  */
 void samples_printed(const char *text, bool keep_symbols, struct buffer *out);
 

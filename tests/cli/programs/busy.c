@@ -1,4 +1,5 @@
-/* A few milliseconds of work and some page faults, with no libc: build it with -nostdlib -static.
+/*
+ * A few milliseconds of work and some page faults, with no libc: build it with -nostdlib -static.
  */
 static volatile char pages[64][4096];
 
