@@ -109,7 +109,9 @@ class SameBytes(support.TestCase):
             source = [damage(data, seed, self.scratch / "damaged.data"), *cache]
             done = self.check(*source, "--ns", "--itrace=bi97igoe", cuts=CUTS[2:])
             self.assertIn(b"instruction trace error", done.stdout)
-            self.check(*source, "--format", "folded", cuts=CUTS[2:])
+            # Damaged times can put a thread on two CPUs at once. Its counts then depend on where
+            # the cuts are, though not on the workers; see docs/limits.md.
+            self.check(*source, "--format", "folded", "--job-size", 1, cuts=[["-j2"], ["-j7"]])
 
     def test_the_shared_recordings(self):
         for name in "threads", "ls-cyc", "ls-overflow", "unwind-signal":
