@@ -169,8 +169,9 @@ static const struct run_part *find_parts(struct sites *sites, const struct ptsyn
 {
 	const struct place *start =
 		resolver_place(sites->resolver, sample->context, sample->run_start);
-	struct table_entry *run =
-		start ? table_at(&sites->of_runs, (uintptr_t)start, run_end(sample)) : NULL;
+	/* The same bytes are other instructions in another mode. */
+	uint64_t shape = (run_end(sample) - sample->run_start) << 8 | sample->bits;
+	struct table_entry *run = start ? table_at(&sites->of_runs, (uintptr_t)start, shape) : NULL;
 	sites->failed |= !run;
 	if (run && !run->value) {
 		run->value = sites->parts.count + 1;
