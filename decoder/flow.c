@@ -225,6 +225,8 @@ static void run_block(struct walk *walk, struct spot to, enum evidence evidence)
 	walk->cycles_exact = false;
 	branch.from = approach(walk);
 	if (evidence != BY_CODE) {
+		if (unlikely(walk->state.clock.ticks >= walk->state.runner.expiry))
+			report_split(walk, branch.from);
 		pace_catch_up(walk);
 		walk->cycles_exact = exact;
 	}

@@ -41,6 +41,7 @@ static void take_turn(struct walk *walk, size_t taken)
 	size_t count;
 	const struct turn *turns = turns_of(walk, &count);
 
+	report_split(walk, walk_ip(walk));
 	runner->turns_taken = taken;
 	runner->pid = taken ? turns[taken - 1].pid : piece->pid;
 	runner->tid = taken		? turns[taken - 1].tid
@@ -58,6 +59,7 @@ static void take_turn(struct walk *walk, size_t taken)
 	runner->expiry =
 		walk->options.timed ? time_to_ticks(&walk->recording->clock, expiry) : UINT64_MAX;
 	report_scene(walk);
+	report_step(walk, (struct step){ .kind = STEP_TURN }, 0, 0);
 }
 
 static size_t turns_begun(const struct walk *walk)

@@ -302,6 +302,7 @@ static void dispatch(struct walk *walk, const struct ptsynth_packet *packet)
 		take_ip_packet(walk, packet);
 		break;
 	case PTSYNTH_PACKET_PSB:
+		report_split(walk, walk_ip(walk));
 		open_psb(walk);
 		break;
 	case PTSYNTH_PACKET_PSBEND:

@@ -143,6 +143,11 @@ void report_instruction(struct walk *walk, uint64_t ip, unsigned length, unsigne
 	pace_note_sample(walk);
 }
 
+void report_split(struct walk *walk, uint64_t ip)
+{
+	report_step(walk, (struct step){ .kind = STEP_SPLIT, .ip = ip }, 0, 0);
+}
+
 void report_loss(struct walk *walk, uint64_t gaps)
 {
 	const struct outage *outage = &walk->state.outage;

@@ -30,6 +30,9 @@ enum {
 	/* The passages up to index `ip` led to `addr`; `value` instructions came before. */
 	STEP_PATHS = 27,
 	STEP_RESTART = 28, /* see MOVE_RESTART */
+	/* The instructions so far led up to `ip`, and the next may have another scene or time. */
+	STEP_SPLIT = 26,
+	STEP_TURN = 25, /* the side band was asked who runs, and the scene is its answer */
 };
 
 #define STEP_BIT(kind) (UINT32_C(1) << (kind))

@@ -156,6 +156,7 @@ void report_branch(struct walk *walk, struct branch branch, bool moves_stack);
 /* Fills in the step's time, place and counts. */
 void report_step(struct walk *walk, struct step step, uint64_t value, uint64_t extra);
 void report_instruction(struct walk *walk, uint64_t ip, unsigned length, unsigned flags);
+void report_split(struct walk *walk, uint64_t ip);
 void report_loss(struct walk *walk, uint64_t gaps);
 
 static inline bool is_reported_branch(const struct walk_reports *reports, unsigned flags)

@@ -32,9 +32,30 @@ static uint64_t time_shown(const struct trail *trail, const struct step *step)
 		       : step->time;
 }
 
+static void continue_run(const struct joint *joint, struct step *step, struct step_detail *detail)
+{
+	detail->extra = joint->open_run;
+	/* An edge that is no branch only ends a run, and there was none. */
+	if (!step->flags && !joint->open_run)
+		step->kind = STEP_NONE;
+}
+
+/* A job does not know when the spell began that it starts in; see tally.h. */
+static void continue_spell(struct joint *joint, struct trail *trail)
+{
+	uint64_t time = joint->spell_time;
+	for (size_t i = 0; i < trail->steps.count && trail->steps.items[i].time < time; i++)
+		trail->steps.items[i].time = time;
+	for (size_t i = 0; i < trail->moves.count && trail->moves.items[i].time < time; i++)
+		trail->moves.items[i].time = time;
+	joint->spell_time = trail->end_time = MAX(trail->end_time, time);
+}
+
 void join_chunk(const struct recipe *recipe, struct joint *joint, struct chunk *chunk)
 {
 	struct trail *trail = &chunk->trail;
+	if (recipe->options.tally)
+		continue_spell(joint, trail);
 	array_for_each(detail, &trail->details) {
 		struct step *step = &trail->steps.items[detail->step];
 		if (step->kind == PTSYNTH_PEBS) {
@@ -44,7 +65,7 @@ void join_chunk(const struct recipe *recipe, struct joint *joint, struct chunk *
 			detail->extra = MAX(detail->extra, before);
 		} else if (recipe->options.tally) {
 			if (step->kind == PTSYNTH_BRANCH && detail->extra == RUN_CONTINUED)
-				detail->extra = joint->open_run;
+				continue_run(joint, step, detail);
 		} else if (step->kind <= PTSYNTH_CYCLES) {
 			measure(recipe, joint, step, detail);
 		}

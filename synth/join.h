@@ -8,7 +8,7 @@
 struct joint {
 	uint64_t instructions, cycles; /* in the chunks so far */
 	uint64_t sample_time; /* of the last sample */
-	uint64_t open_run;
+	uint64_t open_run, spell_time; /* of a tally */
 	/* The counts at the last sample of each kind, and at the last that had an IPC. */
 	struct {
 		uint64_t instructions, cycles, ipc_instructions, ipc_cycles;

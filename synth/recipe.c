@@ -123,6 +123,8 @@ static void choose_reports(struct recipe *recipe)
 				 (options->filter.time_count ? 0 : STEP_BIT(STEP_PATHS)),
 			.branch_flags = PTSYNTH_FLAG_BRANCH,
 		};
+	if (options->tally && options->tally != TALLY_EDGES)
+		reports->kinds |= STEP_BIT(STEP_SPLIT) | STEP_BIT(STEP_TURN);
 }
 
 /* The event that made-up ones take after. Sleeps need only switch records, and no trace. */

@@ -7,11 +7,15 @@
 #define COUNTS_SIZE ((size_t)1 << 22)
 #define MAX_SCENES BIT(15)
 
+/* In nanoseconds. Other streams wait for a spell, so one that outlasts a timer tick is ended. */
+#define LONG_SPELL BIT(22)
+
 struct tallier {
 	const struct recipe *recipe;
 	struct trail branches;
 	struct trail *out;
 	struct tally_mark mark; /* of what is written next */
+	bool has_called; /* since the turn or the job began */
 
 	uint64_t run_start;
 	uint64_t counted; /* the instructions of `branches` before the run */
@@ -46,13 +50,17 @@ static void write_counts(struct tallier *tallier)
 	call_tree_write(&tallier->tree, tallier->mark, tallier->out);
 }
 
-static void write_move(struct tallier *tallier, enum move_kind kind, const struct step *step)
+static void begin_spell(struct tallier *tallier, uint64_t time)
 {
 	write_counts(tallier);
-	tallier->mark.time = step->time;
+	tallier->mark.time = time;
+}
+
+static void write_move(struct tallier *tallier, enum move_kind kind, const struct step *step)
+{
 	struct move move = {
 		.kind = kind,
-		.time = step->time,
+		.time = tallier->mark.time,
 		.scene = tallier->mark.scene,
 		.branch = { step->ip, step->addr, step->flags, step->length, step->trick },
 	};
@@ -116,7 +124,6 @@ static void take_edge(struct tallier *tallier, const struct step *step)
 static ALWAYS_INLINE void count_run(struct tallier *tallier, const struct step *step)
 {
 	uint64_t count = step->instructions - tallier->counted;
-	tallier->mark.time = step->time;
 	if (count && is_in_time(tallier, step->time))
 		call_tree_count(&tallier->tree, tallier->run_start, step->ip, step->length, count);
 	tallier->counted = step->instructions;
@@ -126,18 +133,27 @@ static ALWAYS_INLINE void count_run(struct tallier *tallier, const struct step *
 static void take_move(struct tallier *tallier, const struct step *step)
 {
 	bool waypoint = is_waypoint(tallier, step);
+	begin_spell(tallier, step->time);
 	if (step->kind == PTSYNTH_GAP && !waypoint)
 		write_move(tallier, MOVE_GAP, step);
 	else if (step->kind == STEP_RESTART)
 		write_move(tallier, MOVE_RESTART, step);
 	else if (step->flags)
 		write_move(tallier, MOVE_BRANCH, step);
-	else
-		write_counts(tallier);
-	tallier->mark.time = step->time;
 	if (step->kind == PTSYNTH_GAP)
 		write_gap(tallier, step);
 	tallier->run_start = waypoint ? step->ip : step->addr;
+}
+
+static void take_call(struct tallier *tallier, uint64_t return_address)
+{
+	/* The first can repair a stack that a gap left stale, so a tour must not move it. */
+	if (unlikely(!tallier->has_called))
+		write_counts(tallier);
+	call_tree_call(&tallier->tree, return_address);
+	if (unlikely(!tallier->has_called))
+		write_counts(tallier);
+	tallier->has_called = true;
 }
 
 static void take_run(struct tallier *tallier, const struct step *step)
@@ -146,36 +162,49 @@ static void take_run(struct tallier *tallier, const struct step *step)
 
 	/* The jump that such a gap names has its own step. */
 	if (unlikely(step->kind == PTSYNTH_GAP) && is_waypoint(tallier, step)) {
-		tallier->mark.time = step->time;
+		begin_spell(tallier, step->time);
 		write_gap(tallier, step);
 		return;
 	}
 	count_run(tallier, step);
 
-	bool kept = !step->trick && (flags | PTSYNTH_FLAG_CONDITIONAL) == FLAGS_CONDITIONAL;
 	if (flags == FLAGS_CALL) {
-		kept = true;
 		if (step->trick != TRICK_FETCHED_IP)
-			call_tree_call(&tallier->tree, step->ip + step->length);
+			take_call(tallier, step->ip + step->length);
 	} else if (flags == FLAGS_RETURN && !step->trick) {
-		kept = call_tree_return(&tallier->tree, step->addr);
-	}
-	if (likely(kept)) {
-		tallier->run_start = step->addr;
-		if (unlikely(call_tree_is_full(&tallier->tree)))
+		if (unlikely(!call_tree_return(&tallier->tree, step->addr))) {
 			write_counts(tallier);
-	} else {
+			write_move(tallier, MOVE_BRANCH, step);
+		}
+	} else if (unlikely(step->trick ||
+			    (flags | PTSYNTH_FLAG_CONDITIONAL) != FLAGS_CONDITIONAL)) {
 		take_move(tallier, step);
+		return;
 	}
+	tallier->run_start = step->addr;
+	if (unlikely(call_tree_is_full(&tallier->tree)))
+		write_counts(tallier);
 }
 
 /* Ends the run in hand before `address`, as if a branch led there. */
 static void split_run(struct tallier *tallier, uint64_t address, uint64_t instructions)
 {
-	count_run(tallier, &(struct step){ .ip = address,
-					   .instructions = instructions,
-					   .time = tallier->mark.time });
+	count_run(tallier, &(struct step){ .ip = address, .instructions = instructions });
 	tallier->run_start = address;
+}
+
+static void take_split(struct tallier *tallier, const struct step *step)
+{
+	if (step->instructions != tallier->counted) {
+		count_run(tallier, step);
+		tallier->run_start = step->ip;
+	}
+	/* Only a fixed grid is the same for a job that does not know when its spell began. */
+	uint64_t limit = step->time - step->time % LONG_SPELL;
+	if (limit > LONG_SPELL && limit - LONG_SPELL > tallier->mark.time)
+		begin_spell(tallier, limit - LONG_SPELL);
+	else if (call_tree_is_full(&tallier->tree))
+		write_counts(tallier);
 }
 
 /* Takes a passage branch by branch, so that the tree can repeat it from then on. */
@@ -194,7 +223,6 @@ static void learn_passage(struct tallier *tallier, const struct passage *passage
 		take_run(tallier,
 			 &(struct step){
 				 .kind = PTSYNTH_BRANCH,
-				 .time = tallier->mark.time,
 				 .ip = (uint64_t)branch->from + passage->bias,
 				 .addr = open ? next : (uint64_t)branch->to + passage->bias,
 				 .instructions = branch->instructions,
@@ -210,8 +238,8 @@ static void take_passages(struct tallier *tallier, const struct passage *passage
 			  const struct step *step)
 {
 	const struct passage *end = tallier->branches.passages.items + step->ip;
-	tallier->mark.time = step->time;
 	if (tallier->recipe->options.tally == TALLY_EDGES) {
+		tallier->mark.time = step->time;
 		tallier->run_start = edge_counts_add_passages(
 			&tallier->edges, tallier->run_start, passage, end, step->addr, step->flags);
 		return;
@@ -241,6 +269,11 @@ static void take_branches(struct tallier *tallier)
 			passages = step->ip;
 		} else if (edges) {
 			take_edge(tallier, step);
+		} else if (step->kind == STEP_SPLIT) {
+			take_split(tallier, step);
+		} else if (step->kind == STEP_TURN) {
+			begin_spell(tallier, step->time);
+			tallier->has_called = false;
 		} else {
 			take_run(tallier, step);
 		}
@@ -276,7 +309,8 @@ bool tally_run(struct tallier *tallier, struct walk *walk, uint64_t until, struc
 		if (first) {
 			out->start = branches->start;
 			tallier->run_start = edges ? RUN_CONTINUED : branches->start_ip;
-			tallier->counted = 0;
+			tallier->counted = tallier->mark.time = 0;
+			tallier->has_called = false;
 		}
 		take_branches(tallier);
 		add_up(out, branches);
@@ -292,5 +326,7 @@ bool tally_run(struct tallier *tallier, struct walk *walk, uint64_t until, struc
 			  &(struct step){ .ip = branches->end_ip, .time = branches->end_time });
 	}
 	write_counts(tallier);
+	if (!edges)
+		out->end_time = tallier->mark.time;
 	return !out->failed && !tallier->tree.failed;
 }

@@ -109,9 +109,34 @@ class SameBytes(support.TestCase):
             source = [damage(data, seed, self.scratch / "damaged.data"), *cache]
             done = self.check(*source, "--ns", "--itrace=bi97igoe", cuts=CUTS[2:])
             self.assertIn(b"instruction trace error", done.stdout)
-            # Damaged times can put a thread on two CPUs at once. Its counts then depend on where
-            # the cuts are, though not on the workers; see docs/limits.md.
-            self.check(*source, "--format", "folded", "--job-size", 1, cuts=[["-j2"], ["-j7"]])
+            for name in "folded", "pprof":
+                self.check(*source, "--format", name, cuts=CUTS[2:])
+            self.check(*source, "--format", "bolt", "--binary", program(), cuts=CUTS[2:])
+
+    def test_a_tally_is_the_sum_of_its_instructions_at_any_cuts(self):
+        for name in (
+            "stacks/thread-on-two-cpus",
+            "stacks/first-call-after-gap",
+            "streams/switch-between-branches",
+        ):
+            with self.subTest(name):
+                folded = [*samples.corpus_case(name), "--format", "folded"]
+                sampled = support.ptsynth(*folded, "--itrace=i1ig1024", text=False)
+                self.assertEqual(self.check(*folded).stdout, sampled.stdout)
+
+    def test_a_tally_of_code_that_runs_in_two_modes(self):
+        pprof = [*samples.corpus_case("modes/same-bytes-in-two-modes"), "--format", "pprof"]
+        sampled = support.ptsynth(*pprof, "--itrace=i1ig1024", text=False)
+        self.assertEqual(self.check(*pprof).stdout, sampled.stdout)
+
+    def test_a_gap_after_a_cut_ends_no_run_if_none_had_begun(self):
+        source = samples.corpus_case("overflow/on-both-sides-of-psb")
+        self.check(*source, "--format", "bolt", "--binary", source[-1] / "code")
+
+    def test_a_time_range_that_ends_at_a_cut(self):
+        source = samples.corpus_case("streams/switch-between-branches")
+        done = self.check(*source, "--format", "folded", "--time", ",0.000001050")
+        self.assertEqual(done.stdout, b"main;main 2\n")
 
     def test_the_shared_recordings(self):
         for name in "threads", "ls-cyc", "ls-overflow", "unwind-signal":
