@@ -57,6 +57,16 @@ struct place {
 struct place images_place(struct images *images, const struct ptsynth_context *context,
 			  uint64_t address);
 
+/*
+ * Addresses with equal keys have the same place and the same code around them, though their
+ * mappings may start elsewhere. All processes that map one stretch of a file share its keys.
+ */
+struct place_key {
+	uint64_t owner, offset;
+};
+
+struct place_key place_key(const struct ptsynth_context *context, uint64_t address);
+
 /* The run-time address of a kernel symbol, or 0. */
 uint64_t images_kernel_symbol(struct images *images, const char *name);
 

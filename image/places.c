@@ -101,6 +101,23 @@ struct place images_place(struct images *images, const struct ptsynth_context *c
 	return place;
 }
 
+struct place_key place_key(const struct ptsynth_context *context, uint64_t address)
+{
+	const uint64_t longest_instruction = 15;
+	const struct space *space = context_space(context, address);
+	const struct mapping *mapping = space_find(space, address);
+	if (!mapping)
+		return (struct place_key){ is_kernel_address(address) ? (uintptr_t)space : 0,
+					   address };
+	uint64_t size = mapping->end - mapping->start, within = address - mapping->start;
+	if (mapping->object->kind != OBJECT_FILE || is_kernel_address(address) ||
+	    within < longest_instruction || (size | mapping->offset) > UINT32_MAX)
+		return (struct place_key){ (uintptr_t)mapping, address };
+	/* No pointer is odd. */
+	return (struct place_key){ mapping->offset << 32 | mapping->object->index << 1 | 1,
+				   size << 32 | within };
+}
+
 size_t images_lines(struct images *images, const struct ptsynth_context *context, uint64_t address,
 		    struct source_line *lines, size_t capacity)
 {

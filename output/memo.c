@@ -1,7 +1,7 @@
 #include "output/memo.h"
 
-#define MOST_PIECES ((size_t)250000)
-#define MOST_TEXT ((size_t)15 << 20)
+#define MOST_PIECES ((size_t)120000)
+#define MOST_TEXT ((size_t)7 << 20)
 
 void memo_keep(struct memo *memo, struct memo_key key, const struct buffer *out, size_t start)
 {

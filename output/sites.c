@@ -23,13 +23,24 @@ static uint32_t add_location(struct sites *sites, const struct location *locatio
 	return number;
 }
 
+/* A file's code is shown where it was linked, so that all processes share its locations. */
+static bool is_shown_as_linked(const struct place *place)
+{
+	const struct mapping *mapping = place->mapping;
+	return mapping && mapping->object->kind == OBJECT_FILE &&
+	       !is_kernel_address(mapping->start);
+}
+
 static struct module module_of(const struct sites *sites, const struct place *place)
 {
 	const struct mapping *mapping = place->mapping;
 	struct module module = { place->dso, .kernel = is_kernel_address(mapping->start) };
 	if (sites->detail == DETAIL_LINES) {
-		module.start = mapping->start;
-		module.end = mapping->end;
+		module.start =
+			is_shown_as_linked(place)
+				? place->link_address - (place->file_offset - mapping->offset)
+				: mapping->start;
+		module.end = module.start + (mapping->end - mapping->start);
 		module.offset = mapping->offset;
 		module.build_id = mapping->object->build_id;
 		if (!module.build_id.size) {
@@ -69,7 +80,10 @@ static uint32_t make_site(struct sites *sites, const struct ptsynth_context *con
 	size_t line_count = read_lines(sites, context, address, place, lines);
 
 	struct module module;
-	struct location location = { .lines = lines, .line_count = line_count, .address = address };
+	struct location location = { .lines = lines,
+				     .line_count = line_count,
+				     .address = is_shown_as_linked(place) ? place->link_address
+									  : address };
 	if (place->mapping && sites->detail != DETAIL_NAMES) {
 		module = module_of(sites, place);
 		location.module = &module;
@@ -169,9 +183,12 @@ static const struct run_part *find_parts(struct sites *sites, const struct ptsyn
 {
 	const struct place *start =
 		resolver_place(sites->resolver, sample->context, sample->run_start);
+	const struct place *end =
+		resolver_place(sites->resolver, sample->context, run_end(sample) - 1);
 	/* The same bytes are other instructions in another mode. */
-	uint64_t shape = (run_end(sample) - sample->run_start) << 8 | sample->bits;
-	struct table_entry *run = start ? table_at(&sites->of_runs, (uintptr_t)start, shape) : NULL;
+	uint64_t shape = (uint64_t)(uintptr_t)end << 8 | sample->bits;
+	struct table_entry *run =
+		start && end ? table_at(&sites->of_runs, (uintptr_t)start, shape) : NULL;
 	sites->failed |= !run;
 	if (run && !run->value) {
 		run->value = sites->parts.count + 1;

@@ -1,20 +1,48 @@
 #include "output/stack_tree.h"
 
+#include "base/pages.h"
+
+/* The slot that has this node, or the free one where it would go. */
+static uint32_t *find_slot(const struct stack_tree *tree, uint32_t parent, uint32_t location)
+{
+	for (size_t at = hash_words(parent, location);; at++) {
+		uint32_t *slot = &tree->slots[at & (tree->slot_count - 1)];
+		const struct stack_node *node = &tree->nodes.items[*slot];
+		if (*slot == TREE_ROOT || (node->parent == parent && node->location == location))
+			return slot;
+	}
+}
+
+static NO_INLINE bool grow(struct stack_tree *tree)
+{
+	size_t count = MAX(1024, 2 * tree->slot_count);
+	if (count / 2 > UINT32_MAX || !array_reserve(&tree->nodes, count / 2 - tree->nodes.count))
+		return false;
+	uint32_t *slots = pages_allocate(count, sizeof(*slots));
+	if (!slots)
+		return false;
+	free(tree->slots);
+	tree->slots = slots;
+	tree->slot_count = count;
+	if (!tree->nodes.count)
+		tree->nodes.items[tree->nodes.count++] = (struct stack_node){ 0 };
+	for (uint32_t i = 1; i < tree->nodes.count; i++)
+		*find_slot(tree, tree->nodes.items[i].parent, tree->nodes.items[i].location) = i;
+	return true;
+}
+
 uint32_t stack_tree_child(struct stack_tree *tree, uint32_t parent, uint32_t location)
 {
-	struct table_entry *child = table_at(&tree->children, parent, location);
-	if (likely(child && child->value))
-		return child->value;
-
-	if (!child || tree->nodes.count == UINT32_MAX || !array_reserve(&tree->nodes, 2)) {
+	if (unlikely(tree->nodes.count == tree->slot_count / 2) && !grow(tree)) {
 		tree->failed = true;
 		return TREE_ROOT;
 	}
-	if (!tree->nodes.count)
-		tree->nodes.items[tree->nodes.count++] = (struct stack_node){ 0 };
-	child->value = tree->nodes.count++;
-	tree->nodes.items[child->value] = (struct stack_node){ parent, location };
-	return child->value;
+	uint32_t *slot = find_slot(tree, parent, location);
+	if (unlikely(*slot == TREE_ROOT)) {
+		*slot = tree->nodes.count++;
+		tree->nodes.items[*slot] = (struct stack_node){ parent, location };
+	}
+	return *slot;
 }
 
 void stack_tree_merge(struct stack_tree *tree, struct stack_tree *from)
@@ -38,8 +66,8 @@ void stack_tree_merge(struct stack_tree *tree, struct stack_tree *from)
 void stack_tree_deinit(struct stack_tree *tree)
 {
 	array_deinit(&tree->nodes);
-	table_deinit(&tree->children);
-	tree->failed = false;
+	free(tree->slots);
+	*tree = (struct stack_tree){ 0 };
 }
 
 /* Where a node goes in the outline. */

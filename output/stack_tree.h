@@ -17,7 +17,8 @@ struct stack_node {
 
 struct stack_tree {
 	ARRAY(struct stack_node) nodes; /* the root first, and a parent before its children */
-	struct table children;
+	uint32_t *slots; /* a hash table of the nodes, by parent and location */
+	size_t slot_count;
 	bool failed; /* for want of memory */
 };
 

@@ -157,6 +157,10 @@ static void advance(struct writer *writer, struct row *row, const struct ptsynth
 static uint32_t name_at(struct writer *writer, const struct ptsynth_context *context,
 			uint64_t address, bool caller)
 {
+	/* Each process adds its own addresses. */
+	const size_t most_remembered = 60000;
+	if (writer->names.count == most_remembered)
+		table_clear(&writer->names);
 	uintptr_t space = (uintptr_t)context_space(context, address);
 	struct table_entry *entry = table_at(&writer->names, space | caller, address);
 	if (entry && !entry->value) {

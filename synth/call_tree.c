@@ -2,11 +2,11 @@
 
 #include "decoder/instruction.h"
 
-/* The sites are forgotten when there are this many runs, so that memory stays bounded. */
-#define MAX_RUNS (1 << 18)
+/* Each process has sites of its own, so they are forgotten when there are this many. */
+#define MAX_SITES (1 << 15)
 
-/* In a run's entry: it falls from one function into another. */
-#define CROSSES BIT(63)
+/* In a run's site: it falls from one function into another. */
+#define CROSSES (UINT32_C(1) << 31)
 
 void call_tree_init(struct call_tree *tree, struct images *images, bool by_run)
 {
@@ -19,7 +19,7 @@ void call_tree_deinit(struct call_tree *tree)
 {
 	array_deinit(&tree->sites);
 	array_deinit(&tree->shares);
-	table_deinit(&tree->runs);
+
 	table_deinit(&tree->functions);
 }
 
@@ -58,7 +58,7 @@ void call_tree_call(struct call_tree *tree, uint64_t return_address)
 }
 
 /* Returns the site's index plus 1, or 0 without memory. */
-static uint64_t add_site(struct call_tree *tree, struct tree_site site)
+static uint32_t add_site(struct call_tree *tree, struct tree_site site)
 {
 	bool added = array_push(&tree->sites, site);
 	tree->failed |= !added;
@@ -66,7 +66,7 @@ static uint64_t add_site(struct call_tree *tree, struct tree_site site)
 }
 
 /* A stripped function is still told from its neighbours by its bounds. */
-static uint64_t function_site(struct call_tree *tree, uint64_t address)
+static uint32_t function_site(struct call_tree *tree, uint64_t address)
 {
 	struct place place = images_place(tree->images, &tree->context, address);
 	struct function_bounds bounds;
@@ -83,7 +83,7 @@ static uint64_t function_site(struct call_tree *tree, uint64_t address)
 	return entry ? entry->value : 0;
 }
 
-static void count_site(struct call_tree *tree, uint64_t site, uint64_t count)
+static void count_site(struct call_tree *tree, uint32_t site, uint64_t count)
 {
 	if (unlikely(!site))
 		return;
@@ -94,10 +94,11 @@ static void count_site(struct call_tree *tree, uint64_t site, uint64_t count)
 }
 
 /* Gives the first function its instructions, and the last one the rest. */
-static void count_crossing(struct call_tree *tree, uint64_t address, uint64_t last_site,
+static void count_crossing(struct call_tree *tree, uint64_t address, uint32_t last_site,
 			   uint64_t count)
 {
-	uint64_t first_site = function_site(tree, address), head = 0;
+	uint32_t first_site = function_site(tree, address);
+	uint64_t head = 0;
 	for (; head < count && function_site(tree, address) == first_site; head++) {
 		uint8_t bytes[MAX_INSTRUCTION_LENGTH];
 		struct instruction instruction;
@@ -111,31 +112,28 @@ static void count_crossing(struct call_tree *tree, uint64_t address, uint64_t la
 	count_site(tree, last_site, count - head);
 }
 
-static uint64_t describe_run(struct call_tree *tree, uint64_t start, uint64_t ip, unsigned length)
+static uint32_t describe_run(struct call_tree *tree, uint64_t start, uint64_t ip, unsigned length)
 {
 	if (tree->by_run)
 		return add_site(tree, (struct tree_site){ start, ip, length });
-	uint64_t site = function_site(tree, length ? ip : ip - 1);
+	uint32_t site = function_site(tree, length ? ip : ip - 1);
 	return site == function_site(tree, start) ? site : site | CROSSES;
 }
 
 void call_tree_count(struct call_tree *tree, uint64_t start, uint64_t ip, unsigned length,
 		     uint64_t count)
 {
-	/* A space's pointer leaves the top bits free. */
-	uint64_t space = (uintptr_t)context_space(&tree->context, start);
-	struct table_entry *run =
-		table_at(&tree->runs, start, space >> 3 ^ (ip + length - start) << 44);
-	if (unlikely(!run)) {
-		tree->failed = true;
-		return;
-	}
-	if (unlikely(!run->value))
-		run->value = describe_run(tree, start, ip, length);
-	if (unlikely(run->value & CROSSES))
-		count_crossing(tree, start, run->value & ~CROSSES, count);
+	const struct space *space = context_space(&tree->context, start);
+	uint32_t size = ip + length - start;
+	struct tree_run *run =
+		&tree->runs[hash_words(start + (uintptr_t)space, size) >> (64 - TREE_RUN_BITS)];
+	if (unlikely(run->start != start || run->space != space || run->size != size || !run->site))
+		*run = (struct tree_run){ start, space, size,
+					  describe_run(tree, start, ip, length) };
+	if (unlikely(run->site & CROSSES))
+		count_crossing(tree, start, run->site & ~CROSSES, count);
 	else
-		count_site(tree, run->value, count);
+		count_site(tree, run->site, count);
 }
 
 static struct tree_repeat *repeat_of(struct call_tree *tree, uint16_t stack_hash,
@@ -298,8 +296,8 @@ void call_tree_write(struct call_tree *tree, struct tally_mark mark, struct trai
 
 	tree->nodes[0].first_child = tree->current = 0;
 	tree->node_count = 1;
-	if (tree->runs.count > MAX_RUNS) {
-		table_clear(&tree->runs);
+	if (tree->sites.count > MAX_SITES) {
+		memset(tree->runs, 0, sizeof(tree->runs));
 		table_clear(&tree->functions);
 		tree->sites.count = 0;
 	}

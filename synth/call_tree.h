@@ -11,6 +11,7 @@
 #define MAX_TREE_NODES (1 << 15)
 #define TREE_CACHE_BITS 15
 #define TREE_REPEAT_BITS 15
+#define TREE_RUN_BITS 14
 #define MAX_TREE_SHARES (1 << 17)
 
 /* The time and the scene of what a tally writes. */
@@ -32,6 +33,14 @@ struct tree_node {
 struct tree_site {
 	uint64_t run_start, ip;
 	uint8_t length;
+};
+
+/* A straight run that was counted lately. */
+struct tree_run {
+	uint64_t start;
+	const struct space *space;
+	uint32_t size;
+	uint32_t site; /* its index plus 1; 0 in an empty slot */
 };
 
 /* What one passage added to a leaf. */
@@ -66,8 +75,8 @@ struct call_tree {
 	ARRAY(struct tree_share) shares;
 
 	ARRAY(struct tree_site) sites;
-	struct table runs; /* to a site's index plus 1 */
-	struct table functions; /* the same */
+	struct tree_run runs[1 << TREE_RUN_BITS];
+	struct table functions; /* to a site's index plus 1 */
 };
 
 /* `tree` is zeroed. */

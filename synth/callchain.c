@@ -11,13 +11,14 @@
 /* --branch-history folds loops of up to so many branches. */
 #define MAX_LOOP_LENGTH 128
 #define RECENT_DEPTHS 256
+#define SHORTCUT_BITS 12
 
 struct line_list {
 	size_t count;
 	struct source_line lines[];
 };
 
-/* All that is known about one address in one space. */
+/* All that is known about one place. */
 struct site {
 	struct place place;
 	const struct line_list *lines[2]; /* at the address, and at the call before it; lazily */
@@ -37,6 +38,13 @@ struct recent {
 	const char *function;
 };
 
+/* An address that was met lately. Finding its key would take a search of its space. */
+struct shortcut {
+	uint64_t address;
+	const struct space *space;
+	struct site *site;
+};
+
 struct resolver {
 	struct images *images;
 	struct callchain_options options;
@@ -44,8 +52,10 @@ struct resolver {
 	bool plain; /* a frame is only an address and its place */
 	bool whole; /* and none is left out */
 
-	struct table sites; /* by space and address */
+	struct table
+		sites; /* by place_key(), so they grow with the code and not with the processes */
 	struct arena arena;
+	struct shortcut shortcuts[1 << SHORTCUT_BITS];
 	struct recent recent[RECENT_DEPTHS]; /* counted from the outermost */
 
 	/* The chain that is being built. */
@@ -113,25 +123,29 @@ void resolver_destroy(struct resolver *resolver)
 	free(resolver);
 }
 
-static NO_INLINE struct site *add_site(struct resolver *resolver,
-				       const struct ptsynth_context *context, uint64_t address)
+static NO_INLINE struct site *find_site(struct resolver *resolver,
+					const struct ptsynth_context *context, uint64_t address)
 {
-	uintptr_t space = (uintptr_t)context_space(context, address);
-	struct site *site = arena_new(&resolver->arena, struct site);
-	struct table_entry *entry = site ? table_add(&resolver->sites, address, space) : NULL;
-	if (!entry)
-		return NULL;
-	site->place = images_place(resolver->images, context, address);
-	entry->pointer = site;
+	struct place_key key = place_key(context, address);
+	struct table_entry *entry = table_at(&resolver->sites, key.offset, key.owner);
+	if (!entry || entry->pointer)
+		return entry ? entry->pointer : NULL;
+	struct site *site = entry->pointer = arena_new(&resolver->arena, struct site);
+	if (site)
+		site->place = images_place(resolver->images, context, address);
 	return site;
 }
 
 static ALWAYS_INLINE struct site *site_at(struct resolver *resolver,
 					  const struct ptsynth_context *context, uint64_t address)
 {
-	uintptr_t space = (uintptr_t)context_space(context, address);
-	const struct table_entry *entry = table_find(&resolver->sites, address, space);
-	return likely(entry) ? entry->pointer : add_site(resolver, context, address);
+	const struct space *space = context_space(context, address);
+	struct shortcut *shortcut =
+		&resolver->shortcuts[hash_words(address, (uintptr_t)space) >> (64 - SHORTCUT_BITS)];
+	if (unlikely(shortcut->address != address || shortcut->space != space || !shortcut->site))
+		*shortcut =
+			(struct shortcut){ address, space, find_site(resolver, context, address) };
+	return shortcut->site;
 }
 
 const struct place *resolver_place(struct resolver *resolver, const struct ptsynth_context *context,

@@ -17,7 +17,7 @@ struct callchain_options {
 
 struct frame {
 	uint64_t address;
-	/* One address in one space has one pointer, which lives as long as the resolver. */
+	/* One place_key() has one pointer, which lives as long as the resolver. */
 	const struct place *place;
 	const char *function; /* the place's symbol, or the inlined function; NULL if unknown */
 	const char *file; /* with `lines`; else, and where unknown, NULL */

@@ -154,6 +154,13 @@ class Folded(consumers.RecordedCase):
         self.assertGreater(len(counted), 20)
         self.assertEqual(counted, Counter(re.findall(r"program\.c:(\d+)", lines)))
 
+    def test_pprof_shows_addresses_as_they_were_linked(self):
+        profile = self.scratch / "linked.pb.gz"
+        ptsynth(self.data, "-o", profile)
+        shown = re.findall(r": (0x\w+) M=1 collatz ", pprof("-raw", profile))
+        lowest = min(step.ip for step in self.steps_in("collatz"))
+        self.assertEqual(min(int(address, 16) for address in shown), lowest - self.bias)
+
     def test_svg_recipe_is_whole_without_its_script(self):
         consumers.run_recipe("Flame graphs", self.folder)
         frames = ElementTree.parse(self.folder / "flame.svg").find(f"{SVG}g[@id='frames']")

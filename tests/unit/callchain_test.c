@@ -12,6 +12,12 @@ static const struct ptsynth_context process = { .user = (const void *)"user",
 						.kernel = (const void *)"kernel" };
 static size_t look_ups;
 
+/* Each 64 KiB is another mapping of the program. */
+struct place_key place_key(const struct ptsynth_context *context, uint64_t address)
+{
+	return (struct place_key){ !context->user, address & ~UINT64_C(0xff0000) };
+}
+
 struct place images_place(struct images *images, const struct ptsynth_context *context,
 			  uint64_t address)
 {
@@ -68,6 +74,19 @@ static const struct ptsynth_sample mixed = {
 	.callchain_size = COUNT_OF(words),
 	.inferred = (const uint8_t[COUNT_OF(words)]){ [7] = true },
 };
+
+TEST(mappings_of_one_file_share_their_places)
+{
+	struct error error;
+	struct resolver *resolver = resolver_create(NULL, &OPTIONS(0), &error);
+	look_ups = 0;
+	for (uint64_t base = 0; base < BIT(24); base += BIT(16))
+		for (uint64_t offset = 0x100; offset < 0x200; offset++)
+			assert_string_equal(
+				resolver_place(resolver, &process, base + offset)->symbol, "f1");
+	assert_int_equal(look_ups, 0x100);
+	resolver_destroy(resolver);
+}
 
 TEST(markers_order_and_limits)
 {
@@ -139,6 +158,7 @@ TEST(branch_history_folds_loops)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(mappings_of_one_file_share_their_places),
 		cmocka_unit_test(markers_order_and_limits),
 		cmocka_unit_test(patterns),
 		cmocka_unit_test(a_caller_has_the_line_of_its_call),
