@@ -70,7 +70,8 @@ static bool out_of_memory(struct blocks *blocks)
 
 static bool grow_region(struct region *region)
 {
-	size_t capacity = MAX(64, region->capacity * 2);
+	/* Moving the slots is slow, so a table that is still small grows fast. */
+	size_t capacity = MAX(64, region->capacity * (region->capacity < BIT(16) ? 4 : 2));
 	struct slot *slots = pages_allocate(capacity, sizeof(*slots));
 	if (!slots)
 		return false;

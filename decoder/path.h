@@ -25,6 +25,7 @@ struct path {
 	uint16_t start_hash, calls_hash; /* return_hash() of `start`, and of the calls left open */
 	uint16_t return_mask; /* all ones if it ends in a return to an older call */
 	uint8_t count;
+	bool takes_input;
 	bool open; /* its last branch goes wherever the trace or the return stack says, not `to` */
 	struct path_branch branches[];
 };

@@ -6,14 +6,14 @@
  */
 #include "decoder/walker.h"
 
-/* One sprint adds no more steps or passages than this, and runs no more instructions then. */
-#define SPRINT_ROOM(keep) ((keep) == KEEP_STEPS ? 1 << 13 : 1 << 16)
+/* One sprint adds no more passages than this, and runs no more instructions then. */
+#define MOST_PASSAGES (1 << 16)
 
 /* What is kept of the taken branches. The loop is compiled once for each. */
 enum keeping {
 	KEEP_NOTHING,
 	KEEP_RING,
-	KEEP_STEPS,
+	KEEP_LAPS,
 	KEEP_PASSAGES
 };
 
@@ -28,39 +28,20 @@ struct sprinter {
 	int64_t instructions, deadline, last_deadline;
 	uint64_t branches;
 	struct spot *top, *floor; /* of the return stack */
-	/* In ticks, but in nanoseconds where steps are kept. */
-	uint64_t now, clock_time;
+	uint64_t now; /* in ticks */
 
-	struct step *step;
-	unsigned state_flags;
+	uint64_t branch_info;
+	struct lap *lap;
 	struct passage *passage;
-	uint64_t position_bias;
-	uint32_t wanted; /* bit n: branches with the flags n are */
 };
 
-static ALWAYS_INLINE void keep_branch(struct sprinter *s, enum keeping keep,
-				      const struct path_branch *branch, uint64_t to)
+static ALWAYS_INLINE void keep_branch(struct sprinter *s, const struct path_branch *branch,
+				      uint64_t to)
 {
-	struct walk *walk = s->walk;
-	uint64_t from = (uint64_t)branch->from + s->spot.bias;
-	if (keep == KEEP_RING || walk->reports.last_branches)
-		walk->ring.entries[walk->ring.count++ % RING_SIZE] =
-			(struct ptsynth_branch){ from, to, last_branch_info(s->state_flags) };
-	if (keep == KEEP_RING)
-		return;
-	*s->step = (struct step){
-		.time = select_word(branch->timed, s->clock_time, s->now),
-		.ip = from,
-		.addr = to,
-		.instructions = s->instructions + branch->instructions,
-		.position = (uintptr_t)s->at + s->position_bias,
-		.detail = NO_DETAIL,
-		.scene = walk->scene,
-		.flags = branch->flags | s->state_flags,
-		.kind = PTSYNTH_BRANCH,
-		.length = branch->length,
-	};
-	s->step += s->wanted >> branch->flags & 1;
+	struct branch_ring *ring = &s->walk->ring;
+	ring->entries[ring->count++ % RING_SIZE] =
+		(struct ptsynth_branch){ (uint64_t)branch->from + s->spot.bias, to,
+					 s->branch_info };
 }
 
 static ALWAYS_INLINE void keep_path(struct sprinter *s, enum keeping keep,
@@ -68,16 +49,22 @@ static ALWAYS_INLINE void keep_path(struct sprinter *s, enum keeping keep,
 {
 	if (keep == KEEP_NOTHING)
 		return;
-	const struct path *path = s->walk->strides.paths.items[stride->path];
+	const struct path *path = stride->path;
+	struct passage passage = { path, s->spot.bias };
 	if (keep == KEEP_PASSAGES) {
-		*s->passage++ = (struct passage){ path, s->spot.bias };
-		return;
+		*s->passage++ = passage;
+	} else if (keep == KEEP_LAPS) {
+		__builtin_prefetch(path);
+		__builtin_prefetch((const char *)path + 64);
+		*s->lap++ = (struct lap){ passage, s->walk->state.clock.ticks, s->at };
+	} else {
+		const struct path_branch *branch = path->branches,
+					 *end = branch + path->count - path->open;
+		for (; branch < end; branch++)
+			keep_branch(s, branch, (uint64_t)branch->to + s->spot.bias);
+		if (path->open)
+			keep_branch(s, branch, spot_address(&s->walk->blocks, next));
 	}
-	const struct path_branch *branch = path->branches, *end = branch + path->count - path->open;
-	for (; branch < end; branch++)
-		keep_branch(s, keep, branch, (uint64_t)branch->to + s->spot.bias);
-	if (path->open)
-		keep_branch(s, keep, branch, spot_address(&s->walk->blocks, next));
 }
 
 static ALWAYS_INLINE bool is_short_tnt(unsigned opcode)
@@ -109,7 +96,7 @@ static ALWAYS_INLINE bool take_stride(struct sprinter *s, enum keeping keep, uns
 		if (unlikely(top == s->floor))
 			return false;
 		next = *--top;
-	} else if (stride->end != END_AT_BLOCK) {
+	} else if (stride->end > END_RETURN_BY_BIT) {
 		unsigned compression = *s->at >> 5;
 		uint64_t ip = ip_expand(walk->state.last_ip, load_u64(s->at + 1), compression);
 		/* A branch out of the kernel is a matter of time and of threads. */
@@ -131,20 +118,12 @@ static ALWAYS_INLINE bool take_stride(struct sprinter *s, enum keeping keep, uns
 	s->bits = stride->bits_left;
 	s->instructions += stride->instructions;
 	s->branches += stride->branch_count;
-	s->now = stride->takes_input ? s->clock_time : s->now;
+	s->now = stride_takes_input(stride) ? walk->state.clock.ticks : s->now;
 	return true;
 }
 
-static ALWAYS_INLINE uint64_t clock_time(const struct walk *walk, enum keeping keep)
-{
-	uint64_t ticks = walk->state.clock.ticks;
-	if (keep != KEEP_STEPS)
-		return ticks;
-	return MAX(walk->state.now, ticks ? ticks_to_time(&walk->recording->clock, ticks) : 0);
-}
-
 /* False if the thread or its mappings may have changed. */
-static ALWAYS_INLINE bool note_time(struct sprinter *s, enum keeping keep, uint64_t before)
+static ALWAYS_INLINE bool note_time(struct sprinter *s, uint64_t before)
 {
 	struct walk_state *state = &s->walk->state;
 	state->pacer.timing_mark =
@@ -153,7 +132,7 @@ static ALWAYS_INLINE bool note_time(struct sprinter *s, enum keeping keep, uint6
 		state->pacer.deadline = pacer_deadline(&state->pacer, state->clock.ticks);
 		s->deadline = MIN(state->pacer.deadline, s->last_deadline);
 	}
-	s->clock_time = clock_time(s->walk, keep);
+
 	return state->clock.ticks < state->runner.expiry;
 }
 
@@ -176,7 +155,7 @@ static ALWAYS_INLINE void give_back_bits(struct sprinter *s)
 }
 
 /* Takes a CYC of one or two bytes, an MTC, padding or a long TNT. False for any other packet. */
-static ALWAYS_INLINE bool take_other_packet(struct sprinter *s, enum keeping keep)
+static ALWAYS_INLINE bool take_other_packet(struct sprinter *s)
 {
 	struct clock *clock = &s->walk->state.clock;
 	uint64_t before = clock->ticks;
@@ -204,7 +183,7 @@ static ALWAYS_INLINE bool take_other_packet(struct sprinter *s, enum keeping kee
 		s->at += 8;
 		return true;
 	}
-	return note_time(s, keep, before);
+	return note_time(s, before);
 }
 
 /* Each kind of input has its own copy of the stride's branches, for the CPU to predict apart. */
@@ -223,18 +202,9 @@ static ALWAYS_INLINE void run_packets(struct sprinter *s, enum keeping keep)
 		} else if (tip_sizes[opcode]) {
 			going = take_stride(s, keep, INPUT_TIP);
 		} else {
-			going = take_other_packet(s, keep);
+			going = take_other_packet(s);
 		}
 	}
-}
-
-static uint32_t wanted_branches(const struct walk_reports *reports)
-{
-	static const uint8_t kinds[] = { FLAGS_JUMP, FLAGS_CONDITIONAL, FLAGS_CALL, FLAGS_RETURN };
-	uint32_t wanted = 0;
-	for (size_t i = 0; i < COUNT_OF(kinds); i++)
-		wanted |= (uint32_t)is_reported_branch(reports, kinds[i]) << kinds[i];
-	return wanted;
 }
 
 static ALWAYS_INLINE void sprint_keeping(struct walk *walk, const uint8_t *end, enum keeping keep)
@@ -251,23 +221,19 @@ static ALWAYS_INLINE void sprint_keeping(struct walk *walk, const uint8_t *end, 
 		.spot = walk->spot,
 		.more = walk->tnt == TNT_EMPTY ? 0 : INPUT_MORE_BITS,
 		.instructions = walk->instructions,
-		/* A stride is at least one instruction, and so is each of its steps. */
-		.last_deadline =
-			keep >= KEEP_STEPS ? walk->instructions + SPRINT_ROOM(keep) : NEVER,
+		/* A stride is at least one instruction. */
+		.last_deadline = keep == KEEP_LAPS	 ? walk->instructions + MOST_LAPS
+				 : keep == KEEP_PASSAGES ? walk->instructions + MOST_PASSAGES
+							 : NEVER,
 		.top = returns->sites + returns->depth,
 		.floor = returns->sites + returns->reported,
-		.now = keep == KEEP_STEPS ? state->now : 0,
-		.clock_time = clock_time(walk, keep),
-		.state_flags = state_flags(walk),
+		.branch_info = last_branch_info(state_flags(walk)),
+		.lap = walk->laps,
 	};
+	int64_t instructions_before = walk->instructions;
 	s.deadline = MIN(state->pacer.deadline, s.last_deadline);
-	if (keep == KEEP_STEPS) {
-		s.step = trail->steps.items + trail->steps.count;
-		s.position_bias = reader_position(&walk->reader) - trail->start - (uintptr_t)s.at;
-		s.wanted = wanted_branches(&walk->reports);
-	} else if (keep == KEEP_PASSAGES) {
+	if (keep == KEEP_PASSAGES)
 		s.passage = trail->passages.items + trail->passages.count;
-	}
 
 	run_packets(&s, keep);
 
@@ -280,12 +246,10 @@ static ALWAYS_INLINE void sprint_keeping(struct walk *walk, const uint8_t *end, 
 	trail->branches += s.branches;
 	if (keep == KEEP_PASSAGES)
 		trail->passages.count = s.passage - trail->passages.items;
-	if (keep == KEEP_STEPS) {
-		trail->steps.count = s.step - trail->steps.items;
-		state->now = s.now;
-	} else if (s.now) {
+	if (keep == KEEP_LAPS)
+		laps_report(walk, s.lap, instructions_before);
+	if (s.now)
 		state->now = MAX(state->now, ticks_to_time(&walk->recording->clock, s.now));
-	}
 }
 
 static NO_INLINE void sprint_bare(struct walk *walk, const uint8_t *end)
@@ -298,12 +262,9 @@ static NO_INLINE void sprint_with_ring(struct walk *walk, const uint8_t *end)
 	sprint_keeping(walk, end, KEEP_RING);
 }
 
-static NO_INLINE void sprint_with_steps(struct walk *walk, const uint8_t *end)
+static NO_INLINE void sprint_with_laps(struct walk *walk, const uint8_t *end)
 {
-	if (array_reserve(&walk->trail->steps, SPRINT_ROOM(KEEP_STEPS)))
-		sprint_keeping(walk, end, KEEP_STEPS);
-	else
-		walk->trail->failed = true;
+	sprint_keeping(walk, end, KEEP_LAPS);
 }
 
 static NO_INLINE void sprint_with_passages(struct walk *walk, const uint8_t *end)
@@ -311,7 +272,7 @@ static NO_INLINE void sprint_with_passages(struct walk *walk, const uint8_t *end
 	struct trail *trail = walk->trail;
 	size_t before = trail->passages.count;
 	int64_t instructions = walk->instructions;
-	if (array_reserve(&trail->passages, SPRINT_ROOM(KEEP_PASSAGES)))
+	if (array_reserve(&trail->passages, MOST_PASSAGES))
 		sprint_keeping(walk, end, KEEP_PASSAGES);
 	else
 		trail->failed = true;
@@ -348,7 +309,7 @@ void sprint(struct walk *walk, uint64_t until)
 	if (walk->reports.kinds & STEP_BIT(STEP_PATHS))
 		sprint_with_passages(walk, end);
 	else if (walk->reports.kinds & STEP_BIT(PTSYNTH_BRANCH))
-		sprint_with_steps(walk, end);
+		sprint_with_laps(walk, end);
 	else if (walk->reports.last_branches)
 		sprint_with_ring(walk, end);
 	else

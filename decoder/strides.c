@@ -39,7 +39,7 @@ bool strides_init(struct strides *strides, struct blocks *blocks, uint64_t trace
 void strides_deinit(struct strides *strides)
 {
 	free(strides->cache);
-	array_deinit(&strides->paths);
+
 	arena_deinit(&strides->arena);
 }
 
@@ -49,7 +49,6 @@ void strides_tidy(struct strides *strides)
 		return;
 	empty_cache(strides);
 	arena_deinit(&strides->arena);
-	strides->paths.count = 0;
 }
 
 /* A stride in the making. */
@@ -81,7 +80,7 @@ static bool take_bit(struct stride *stride)
 	unsigned marker = BIT(31 - __builtin_clz(stride->bits_left)), next = marker >> 1;
 	bool taken = stride->bits_left & next;
 	stride->bits_left = next > 2 ? (stride->bits_left ^ marker) | next : 0;
-	stride->takes_input = true;
+	stride->end = END_AT_BLOCK;
 	return taken;
 }
 
@@ -99,7 +98,7 @@ static ALWAYS_INLINE void pass(struct planner *planner, const struct block *bloc
 			.instructions = stride->instructions,
 			.flags = block->last.flags,
 			.length = block->last.length,
-			.timed = stride->takes_input,
+			.timed = stride_takes_input(stride),
 		};
 }
 
@@ -129,7 +128,7 @@ static bool add_block(struct planner *planner, const struct block *block)
 		/* With bits left, this TIP was deferred: the CPU let the TNT fill up first. */
 		if (!(planner->input & INPUT_TIP))
 			return false;
-		stride->takes_input = true;
+
 		stride->end = kind == INSTRUCTION_RETURN ? END_RETURN_BY_TIP : END_BY_TIP;
 		pass(planner, block, ANYWHERE, true);
 	}
@@ -156,7 +155,7 @@ static struct draft plan(struct planner *planner)
 	struct draft kept = { .stride.end = END_NOWHERE };
 	bool reaches_tip = planner->input & INPUT_TIP && !(planner->input & INPUT_MORE_BITS);
 
-	for (unsigned i = 0; i < MAX_STRIDE_BLOCKS && stride->end == END_AT_BLOCK &&
+	for (unsigned i = 0; i < MAX_STRIDE_BLOCKS && stride->end <= END_AT_BLOCK &&
 			     (stride->bits_left || reaches_tip);
 	     i++) {
 		const struct block *block = ordinary_block(planner, stride->to);
@@ -179,23 +178,26 @@ static bool keep_path(struct planner *planner, struct draft *draft, int64_t star
 	struct strides *strides = planner->strides;
 	size_t size = draft->stride.branch_count * sizeof(struct path_branch);
 	struct path *path = arena_allocate(&strides->arena, sizeof(*path) + size);
-	if (!path || !array_push(&strides->paths, path))
+	if (!path)
 		return false;
+	bool returns =
+		draft->stride.end == END_RETURN_BY_BIT || draft->stride.end == END_RETURN_BY_TIP;
 	*path = (struct path){
 		.start = start,
 		.end = draft->end,
 		.last_target = size ? planner->branches[draft->stride.branch_count - 1].to : 0,
 		.instructions = draft->stride.instructions,
 		.start_hash = return_hash(start + planner->bias),
-		.return_mask = draft->stride.end >= END_RETURN_BY_BIT ? UINT16_MAX : 0,
+		.return_mask = returns ? UINT16_MAX : 0,
 		.count = draft->stride.branch_count,
-		.open = draft->stride.end != END_AT_BLOCK,
+		.takes_input = stride_takes_input(&draft->stride),
+		.open = draft->stride.end > END_AT_BLOCK,
 	};
 	for (unsigned i = 0; i < draft->stride.call_count; i++)
 		path->calls_hash += return_hash(spot_address(
 			strides->blocks, (struct spot){ draft->stride.calls[i], planner->bias }));
 	memcpy(path->branches, planner->branches, size);
-	draft->stride.path = strides->paths.count - 1;
+	draft->stride.path = path;
 	return true;
 }
 
@@ -203,14 +205,14 @@ void strides_fetch(struct strides *strides, struct stride *slot, struct spot spo
 {
 	/* What is pushed out of a slot gets a second chance in the other of its pair. */
 	struct stride *other = &strides->cache[(slot - strides->cache) ^ 1], found = *other;
-	uint64_t key = stride_key(spot.block, input);
-	if (slot->key || found.key == key)
+	if (slot->input || stride_is(&found, spot, input))
 		*other = *slot;
-	if (found.key == key) {
+	if (stride_is(&found, spot, input)) {
 		*slot = found;
 		return;
 	}
 
+	strides->planned++;
 	struct planner planner;
 	planner.strides = strides;
 	planner.bias = spot.bias;
@@ -224,5 +226,6 @@ void strides_fetch(struct strides *strides, struct stride *slot, struct spot spo
 		draft.stride.end = END_NOWHERE;
 	}
 	*slot = draft.stride;
-	slot->key = key;
+	slot->from = spot.block;
+	slot->input = input;
 }

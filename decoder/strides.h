@@ -26,24 +26,30 @@ enum {
 };
 
 enum stride_end {
+	END_BEFORE_INPUT, /* at a block, as it has made all the calls that it can hold */
 	END_AT_BLOCK,
-	END_BY_TIP,
 	END_RETURN_BY_BIT,
 	END_RETURN_BY_TIP,
+	END_BY_TIP,
 	END_NOWHERE, /* nothing can be done without more input or more care */
 };
 
 struct stride {
-	uint64_t key; /* the block and the input */
+	uint32_t from; /* the block */
+	uint16_t input; /* 0 in an empty slot */
+	uint16_t instructions;
 	uint32_t to;
 	uint32_t calls[STRIDE_CALLS]; /* the blocks that they return to */
-	uint32_t path; /* index */
-	uint16_t instructions;
 	uint8_t call_count, branch_count;
 	uint8_t bits_left; /* as in the input */
 	uint8_t end; /* enum stride_end */
-	bool takes_input;
+	const struct path *path;
 };
+
+static inline bool stride_takes_input(const struct stride *stride)
+{
+	return stride->end != END_BEFORE_INPUT;
+}
 
 struct strides {
 	struct stride *cache; /* in pairs, which share a cache line */
@@ -51,9 +57,9 @@ struct strides {
 	size_t slot_mask;
 	struct blocks *blocks;
 	bool compresses_returns, keeps_paths;
+	uint64_t planned; /* so far */
 
-	ARRAY(const struct path *) paths;
-	struct arena arena;
+	struct arena arena; /* of the paths */
 };
 
 /* `strides` is zeroed. A short trace gets a small cache. False without memory. */
@@ -64,12 +70,12 @@ void strides_deinit(struct strides *strides);
 /* Forgets all strides if their paths take too much memory. */
 void strides_tidy(struct strides *strides);
 
-/* Puts the stride with this key into `slot`. */
+/* Puts the stride from this spot with this input into `slot`. */
 void strides_fetch(struct strides *strides, struct stride *slot, struct spot spot, unsigned input);
 
-static inline uint64_t stride_key(uint64_t block, unsigned input)
+static inline bool stride_is(const struct stride *stride, struct spot spot, unsigned input)
 {
-	return (block + 1) << 16 | input;
+	return stride->from == (uint32_t)spot.block && stride->input == (uint16_t)input;
 }
 
 /* Valid until the next call. */
@@ -79,7 +85,7 @@ static inline const struct stride *strides_find(struct strides *strides, struct 
 	/* The block comes from the last stride, so as little as possible is computed from it. */
 	struct stride *slot =
 		&cache[(spot.block + (input * 0x9e3779b1U >> 16)) & strides->slot_mask];
-	if (unlikely(slot->key != stride_key(spot.block, input)))
+	if (unlikely(!stride_is(slot, spot, input)))
 		strides_fetch(strides, slot, spot, input);
 	return slot;
 }

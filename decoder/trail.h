@@ -124,6 +124,7 @@ struct trail {
 	uint16_t end_scene;
 	uint64_t end_time; /* nothing in a later trail is earlier */
 	uint64_t instructions, branches, cycles, time_corrections;
+	uint64_t new_strides; /* depends on the walk's caches, so only scheduling may use it */
 	bool failed; /* for want of memory */
 };
 

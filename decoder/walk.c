@@ -285,7 +285,9 @@ bool walk_run(struct walk *walk, const struct walk_reports *reports, uint64_t un
 	trail->start_ip = walk_ip(walk);
 	report_scene(walk);
 
+	uint64_t planned = walk->strides.planned;
 	run(walk, MIN(until, trail->start + MAX_TRAIL_SPAN), size_limit);
+	trail->new_strides = walk->strides.planned - planned;
 
 	/* The PSB would do this next. Done now, it leaves a checkpoint that can be compared. */
 	if (is_at_psb(walk)) {

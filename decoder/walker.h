@@ -5,6 +5,7 @@
  *	packets.c	the one place where each packet is handled
  *	flow.c		the careful walk: one block at a time, with every check and every event
  *	sprint.c	the fast walk: only the common packets and blocks
+ *	laps.c		the steps of the branches that the fast walk took
  *	events.c	what is no control flow: PEBS, PTWRITE, power, transactions, event trace
  *	quick.c		IP packets where no code is followed
  *	pace.c		the time of steps, the running thread, and where instruction steps fall
@@ -40,6 +41,16 @@ struct branch_ring {
 	uint64_t count;
 };
 
+/* A stride that a sprint took, with the time and the place in the trace that it had come to. */
+struct lap {
+	struct passage passage;
+	uint64_t ticks;
+	const uint8_t *at;
+};
+
+/* A sprint that notes its laps runs no more instructions than this. */
+#define MOST_LAPS 4096
+
 /* TNT bits, the next one highest, and then a 1 that marks their end. */
 #define TNT_EMPTY BIT(63)
 
@@ -69,6 +80,7 @@ struct walk {
 
 	struct return_stack returns;
 	struct branch_ring ring;
+	struct lap laps[MOST_LAPS];
 	struct pebs_record pebs;
 	struct blocks blocks;
 	struct strides strides;
@@ -109,6 +121,9 @@ void flow_settle(struct walk *walk);
 
 /* sprint.c */
 void sprint(struct walk *walk, uint64_t until);
+
+/* laps.c. The walk had run so many `instructions` before its laps, and is now after them. */
+void laps_report(struct walk *walk, const struct lap *end, int64_t instructions);
 
 /* events.c */
 void events_take_packet(struct walk *walk, const struct ptsynth_packet *packet);

@@ -51,7 +51,10 @@ struct time_conversion {
 
 static inline uint64_t ticks_to_time(const struct time_conversion *clock, uint64_t ticks)
 {
-	return clock->zero + (uint64_t)((unsigned __int128)ticks * clock->mult >> clock->shift);
+	/* The same as the wide product shifted, but some CPUs take long to shift a wide number. */
+	uint64_t whole = (uint64_t)clock->mult >> clock->shift;
+	uint64_t fraction = (uint64_t)clock->mult << 1 << (63 - clock->shift);
+	return clock->zero + ticks * whole + (uint64_t)((unsigned __int128)ticks * fraction >> 64);
 }
 
 /* The first tick whose time is at least `time`: 0 before the TSC began, UINT64_MAX for never. */
