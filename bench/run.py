@@ -92,6 +92,11 @@ class Benchmark:
 
         return [Entry("ptsynth -j1", first, lambda: ""), *map(with_workers, self.options.workers)]
 
+    def twins(self, job: Job) -> Entry:
+        """No number of workers can gain more from a second core than two separate runs do."""
+        both = ["sh", "-ec", '"$@" & "$@"; wait $!', "sh", *self.ptsynth(job.options, 1)]
+        return Entry("2 x -j1", both, lambda: "two runs at once; 1.00 if cores share nothing")
+
     def perf_script(self, job: Job) -> Entry:
         perf = ["perf", "script", *self.recording.arguments]
         compared = f"{job.options.split()[0]} -F {job.fields}"
@@ -161,6 +166,7 @@ class Benchmark:
         for name in self.job_names():
             job = JOBS[name]
             entries = self.own_entries(job)
+            entries.append(self.twins(job))
             if job.rival == "perf script":
                 entries.append(self.perf_script(job))
             # perf inject has no --symfs.
@@ -201,7 +207,7 @@ def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         description=__doc__,
         epilog="A ratio is a time over that of ptsynth with one worker. Peak memory is resident "
-        "memory, the mapped recording included. The exit status is 1 if any results differ.",
+        "memory, mapped files included. The exit status is 1 if any results differ.",
     )
     add = parser.add_argument
     add("files", nargs="*", type=Path, metavar="FILE", help="recordings to time instead")
