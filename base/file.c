@@ -54,6 +54,12 @@ void mapped_file_deinit(struct mapped_file *file)
 	*file = (struct mapped_file){ 0 };
 }
 
+void mapped_file_shed(const struct mapped_file *file)
+{
+	if (file->bytes)
+		madvise((void *)file->bytes, file->size, MADV_DONTNEED);
+}
+
 void close_descriptor(const int *descriptor)
 {
 	if (*descriptor >= 0)

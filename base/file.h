@@ -18,5 +18,8 @@ bool mapped_file_init(struct mapped_file *file, const char *path, struct error *
 bool mapped_file_init_from(struct mapped_file *file, int descriptor, struct error *error);
 void mapped_file_deinit(struct mapped_file *file);
 
+/* Takes its pages out of the process's resident memory. They come back when they are read. */
+void mapped_file_shed(const struct mapped_file *file);
+
 /* For CLEANUP(close_descriptor). */
 void close_descriptor(const int *descriptor);

@@ -14,7 +14,8 @@ struct heap {
 
 static inline bool heap_entry_before(struct heap_entry a, struct heap_entry b)
 {
-	return a.time < b.time || (a.time == b.time && a.number < b.number);
+	return ((unsigned __int128)a.time << 64 | a.number) <
+	       ((unsigned __int128)b.time << 64 | b.number);
 }
 
 /* The first entry, or NULL. */
@@ -33,19 +34,25 @@ static inline void heap_push(struct heap *heap, struct heap_entry entry)
 	entries[at] = entry;
 }
 
-/* The heap is not empty. */
-static inline struct heap_entry heap_pop(struct heap *heap)
+/* Takes the first entry out, and puts `entry` in. The heap is not empty. */
+static inline struct heap_entry heap_exchange(struct heap *heap, struct heap_entry entry)
 {
 	struct heap_entry *entries = heap->entries.items, first = entries[0];
-	size_t count = --heap->entries.count, at = 0;
+	size_t count = heap->entries.count, at = 0;
 	for (size_t child; (child = 2 * at + 1) < count; at = child) {
 		child += child + 1 < count && heap_entry_before(entries[child + 1], entries[child]);
-		if (!heap_entry_before(entries[child], entries[count]))
+		if (!heap_entry_before(entries[child], entry))
 			break;
 		entries[at] = entries[child];
 	}
-	entries[at] = entries[count];
+	entries[at] = entry;
 	return first;
+}
+
+/* The heap is not empty. */
+static inline struct heap_entry heap_pop(struct heap *heap)
+{
+	return heap_exchange(heap, heap->entries.items[--heap->entries.count]);
 }
 
 /* The latest time at which `number`, which is out of the heap and came before it, still does. */

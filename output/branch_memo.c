@@ -2,19 +2,76 @@
 
 #include <sys/mman.h>
 
-struct branch_memo *branch_memo_create(void)
+#define MOST_VIEWS 4096
+#define LEAST_SIZE ((size_t)1 << 20)
+#define MOST_SIZE ((size_t)8 << 20)
+
+static void forget_texts(struct branch_memo *memo)
 {
-	void *memo = mmap(NULL, sizeof(struct branch_memo), PROT_READ | PROT_WRITE,
-			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	memset(memo->chains, 0, sizeof(memo->chains));
+	memo->used = 0;
+}
+
+struct branch_memo *branch_memo_create(uint64_t input_size)
+{
+	size_t size = LEAST_SIZE;
+	while (size < MOST_SIZE && size / 8 < input_size)
+		size *= 2;
+	struct branch_memo *memo =
+		mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	if (memo == MAP_FAILED)
 		return NULL;
-	/* Slots are met in no order, and with small pages most would miss the TLB. */
-	madvise(memo, sizeof(struct branch_memo), MADV_HUGEPAGE);
+	/* With small pages, many texts would miss the TLB. */
+	madvise(memo, size, MADV_HUGEPAGE);
+	memo->size = size;
 	return memo;
 }
 
 void branch_memo_destroy(struct branch_memo *memo)
 {
-	if (memo)
-		munmap(memo, sizeof(*memo));
+	if (!memo)
+		return;
+	table_deinit(&memo->views);
+	munmap(memo, memo->size);
+}
+
+/* No number is given twice, so a view that is forgotten only has its texts made again. */
+static uint64_t number_pair(struct branch_memo *memo, uint64_t a, uint64_t b)
+{
+	const struct table_entry *known = table_find(&memo->views, a, b);
+	if (likely(known))
+		return known->value;
+	if (memo->views.count == MOST_VIEWS)
+		table_clear(&memo->views);
+	struct table_entry *added = table_add(&memo->views, a, b);
+	memo->views_made++;
+	if (added)
+		added->value = memo->views_made;
+	return memo->views_made;
+}
+
+uint64_t branch_view(struct branch_memo *memo, const struct ptsynth_context *context,
+		     uintptr_t style)
+{
+	uint64_t spaces = number_pair(memo, (uintptr_t)context->user, (uintptr_t)context->kernel);
+	return number_pair(memo, ~spaces, style) << 16;
+}
+
+void branch_keep(struct branch_memo *memo, struct branch_key key, const struct buffer *out,
+		 size_t start)
+{
+	size_t size = out->size - start;
+	if (out->failed || size > LONGEST_BRANCH_TEXT)
+		return;
+	/* A copy of the last text reads beyond it. */
+	size_t room = memo->size - sizeof(*memo) - FIRST_BRANCH_BLOCK;
+	if (memo->used + 2 * sizeof(struct branch_text) + size > room)
+		forget_texts(memo);
+	uint32_t *chain = &memo->chains[branch_chain(key)];
+	size_t offset = MAX(memo->used, sizeof(struct branch_text));
+	struct branch_text *text = (struct branch_text *)((char *)memo->texts + offset);
+	*text = (struct branch_text){ key, *chain, size };
+	memcpy(text->bytes, out->bytes + start, size);
+	*chain = offset;
+	memo->used = offset + sizeof(*text) + (size + 7) / 8 * 8;
 }

@@ -1,8 +1,8 @@
 /*
- * Remembers the text of whole branches, in front of the memo of single addresses. A branch has one
- * slot, which holds both its key and its text, so recalling it takes no search and follows no
- * pointer. Two branches that share a slot take turns in it, and a text that is too long is not
- * kept.
+ * Remembers the text of whole branches, in front of the memo of single addresses. Each text follows
+ * its key, and they lie in the order in which they first came. A program runs its branches in much
+ * that order again, so a cache line or a page that one text needs also serves its neighbours. A
+ * full memo forgets.
  */
 #pragma once
 
@@ -10,77 +10,100 @@
 #include "base/table.h"
 #include "recording/timeline.h"
 
-#define BRANCH_SLOT_BITS 14
-#define BRANCH_TEXT 208
-/* So much is always copied, which spares a jump that depends on the size. */
-#define SHORT_BRANCH_TEXT 144
+#define BRANCH_CHAIN_BITS 16
 
-/*
- * The addresses lie apart. Side by side, the compiler would fetch them from a sample in one load,
- * which has to wait until the two stores that just wrote them have reached the cache.
- */
+#define LONGEST_BRANCH_TEXT ((size_t)16 << 10)
+
+/* A branch's text is copied in blocks, and the first is long enough for most. */
+#define FIRST_BRANCH_BLOCK 128
+#define BRANCH_BLOCK 64
+
 struct branch_key {
 	uint64_t from;
-	const struct space *user, *kernel;
-	uint64_t style; /* all else that the text depends on; never 0 */
+	uint64_t view; /* from branch_view(), plus the branch's flags if they are shown */
 	uint64_t to;
 };
 
-static inline struct branch_key branch_key(const struct ptsynth_context *context, uint64_t from,
-					   uint64_t to, uint64_t style)
-{
-	return (struct branch_key){ from, context->user, context->kernel, style, to };
-}
-
-struct branch_slot {
+struct branch_text {
 	struct branch_key key;
-	size_t size;
-	char text[BRANCH_TEXT];
+	uint32_t older; /* the offset of the next in its chain */
+	uint32_t size;
+	char bytes[];
 };
 
 struct branch_memo {
-	struct branch_slot slots[1 << BRANCH_SLOT_BITS];
+	uint32_t chains[1 << BRANCH_CHAIN_BITS]; /* offsets; 0 is that of a text with no key */
+	size_t size; /* of all this */
+	size_t used; /* of `texts` */
+	struct table views;
+	uint64_t views_made;
+	uint64_t texts[];
 };
 
-/* NULL without memory. */
-struct branch_memo *branch_memo_create(void);
+/* A small input gets a small memo. NULL without memory. */
+struct branch_memo *branch_memo_create(uint64_t input_size);
 void branch_memo_destroy(struct branch_memo *memo);
 
-static ALWAYS_INLINE struct branch_slot *branch_slot(struct branch_memo *memo,
-						     const struct branch_key *key)
+/* Numbers all else that a text depends on: the address spaces, and the caller's `style`. */
+uint64_t branch_view(struct branch_memo *memo, const struct ptsynth_context *context,
+		     uintptr_t style);
+
+static ALWAYS_INLINE uint32_t branch_chain(struct branch_key key)
 {
-	uint64_t hash = hash_words(key->from + (uintptr_t)key->user, key->to);
-	return &memo->slots[hash >> (64 - BRANCH_SLOT_BITS)];
+	return ((key.from + key.view) * UINT64_C(0x9e3779b97f4a7c15) +
+		key.to * UINT64_C(0xc2b2ae3d27d4eb4f)) >>
+	       (64 - BRANCH_CHAIN_BITS);
 }
 
-static ALWAYS_INLINE bool branch_recall(struct branch_memo *memo, const struct branch_key *key,
+static ALWAYS_INLINE const struct branch_text *branch_text_at(const struct branch_memo *memo,
+							      uint32_t offset)
+{
+	return (const struct branch_text *)((const char *)memo->texts + offset);
+}
+
+static ALWAYS_INLINE void branch_prefetch(const struct branch_memo *memo, uint32_t chain)
+{
+	const char *text = (const char *)branch_text_at(memo, memo->chains[chain]);
+	__builtin_prefetch(text);
+	__builtin_prefetch(text + 64);
+	__builtin_prefetch(text + 128);
+	__builtin_prefetch(text + 192);
+}
+
+/* NULL if it is not known. Valid until the next branch_keep(). */
+static ALWAYS_INLINE const struct branch_text *branch_find(const struct branch_memo *memo,
+							   uint32_t chain, struct branch_key key)
+{
+	const struct branch_text *text = branch_text_at(memo, memo->chains[chain]);
+	while (unlikely(text->key.from != key.from || text->key.to != key.to ||
+			text->key.view != key.view)) {
+		if (!text->older)
+			return NULL;
+		text = branch_text_at(memo, text->older);
+	}
+	return text;
+}
+
+/* May write FIRST_BRANCH_BLOCK bytes past the end of the text, which it returns. */
+static ALWAYS_INLINE char *branch_copy(char *room, const struct branch_text *text)
+{
+	size_t size = text->size;
+	memcpy(room, text->bytes, FIRST_BRANCH_BLOCK);
+	for (size_t done = FIRST_BRANCH_BLOCK; done < size; done += BRANCH_BLOCK)
+		memcpy(room + done, text->bytes + done, BRANCH_BLOCK);
+	return room + size;
+}
+
+static ALWAYS_INLINE bool branch_recall(const struct branch_memo *memo, struct branch_key key,
 					struct buffer *out)
 {
-	const struct branch_slot *slot = branch_slot(memo, key);
-	const struct branch_key *kept = &slot->key;
-	if (unlikely(kept->from != key->from || kept->to != key->to || kept->user != key->user ||
-		     kept->kernel != key->kernel || kept->style != key->style))
-		return false;
-	char *room = buffer_room(out, BRANCH_TEXT);
-	if (unlikely(!room))
-		return false;
-	out->size += slot->size;
-	memcpy(room, slot->text, SHORT_BRANCH_TEXT);
-	if (slot->size > SHORT_BRANCH_TEXT)
-		memcpy(room + SHORT_BRANCH_TEXT, slot->text + SHORT_BRANCH_TEXT,
-		       BRANCH_TEXT - SHORT_BRANCH_TEXT);
-	return true;
+	const struct branch_text *text = branch_find(memo, branch_chain(key), key);
+	char *room = text ? buffer_room(out, text->size + FIRST_BRANCH_BLOCK) : NULL;
+	if (likely(room))
+		out->size += (size_t)(branch_copy(room, text) - room);
+	return room;
 }
 
 /* Keeps what `out` holds from `start` on. */
-static inline void branch_keep(struct branch_memo *memo, const struct branch_key *key,
-			       const struct buffer *out, size_t start)
-{
-	size_t size = out->size - start;
-	if (out->failed || size > BRANCH_TEXT)
-		return;
-	struct branch_slot *slot = branch_slot(memo, key);
-	slot->key = *key;
-	slot->size = size;
-	memcpy(slot->text, out->bytes + start, size);
-}
+void branch_keep(struct branch_memo *memo, struct branch_key key, const struct buffer *out,
+		 size_t start);

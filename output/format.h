@@ -91,6 +91,9 @@ struct format {
 	/* What it appends goes to the sink, in order. Without memory it sets `out->failed`. */
 	void (*take)(void *state, unsigned worker, const struct ptsynth_sample *sample,
 		     struct buffer *out);
+	/* As `take` for each, but faster. May be NULL. */
+	void (*take_branches)(void *state, unsigned worker, const struct branch_list *list,
+			      struct buffer *out);
 	/* In place of writing those bytes as they are. May be NULL, as may `end` and `finish`. */
 	bool (*flush)(void *state, const struct buffer *out, struct error *error);
 	/* The source, and all that its samples pointed to, is gone after this. */

@@ -97,6 +97,13 @@ static void take(void *closure, unsigned worker, const struct ptsynth_sample *sa
 	output->format->take(output->state, worker, sample, out);
 }
 
+static void take_branches(void *closure, unsigned worker, const struct branch_list *list,
+			  struct buffer *out)
+{
+	const struct output *output = closure;
+	output->format->take_branches(output->state, worker, list, out);
+}
+
 static bool flush(void *closure, const struct buffer *out, struct error *error)
 {
 	const struct output *output = closure;
@@ -114,7 +121,8 @@ bool output_write(struct output *output, const struct recording *recording, stru
 	const struct format *format = output->format;
 	struct source source = { recording, images, synth_options };
 	source.synthesized_events = synth_events(synth, &source.synthesized_event_count);
-	struct consumer consumer = { output, format->ordered, take, flush };
+	struct consumer consumer = { output, format->ordered, take,
+				     format->take_branches ? take_branches : NULL, flush };
 
 	return format_takes(format, ++output->recordings, error) &&
 	       format->begin(output->state, &source, error) && synth_run(synth, &consumer, error) &&

@@ -144,6 +144,7 @@ bool profile_begin(void *state, const struct source *source, struct error *error
 	/* Sites expand inlined functions themselves, and stacks are read from the outside in. */
 	struct callchain_options chains = profile->options->callchain;
 	chains.inlines = chains.lines = chains.branch_history = chains.caller_first = false;
+
 	for (unsigned i = 0; i < profile->options->workers; i++) {
 		struct sites *sites = &profile->lanes[i].sites;
 		*sites = (struct sites){ &profile->locations, source->images,

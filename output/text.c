@@ -8,7 +8,6 @@
 #include "output/wording.h"
 
 #define DEFAULT_PARENT "^sys_|^do_page_fault"
-#define INDENT_PER_CALL 4
 
 struct text {
 	const struct output_options *options;
@@ -19,7 +18,7 @@ struct text {
 
 	/* For the recording. */
 	struct layout *layouts;
-	size_t event_count;
+	size_t event_count, stream_count;
 	bool elastic; /* a layout has a column that leaves marks */
 	struct printer *printers; /* by worker */
 };
@@ -57,14 +56,14 @@ static ALWAYS_INLINE void print_head(struct printer *printer, const struct layou
 	append_blocks(out, head->text.bytes, head->text.size);
 }
 
-static void print_flags(struct printer *printer, uint64_t fields,
-			const struct ptsynth_sample *sample, struct buffer *out)
+void print_flags(struct printer *printer, uint64_t fields, const struct ptsynth_sample *sample,
+		 struct buffer *out)
 {
 	if (fields & FIELD_FLAGS)
 		memo_print(&printer->memo, sample->flags, format_flags, out);
 }
 
-static void print_ipc(const struct ptsynth_sample *sample, struct buffer *out)
+void print_ipc(const struct ptsynth_sample *sample, struct buffer *out)
 {
 	if (!sample->ipc_instructions || !sample->ipc_cycles)
 		return;
@@ -78,70 +77,6 @@ static void print_ipc(const struct ptsynth_sample *sample, struct buffer *out)
 	buffer_char(out, '/');
 	buffer_decimal(out, sample->ipc_cycles, 0);
 	buffer_string(out, ") ");
-}
-
-/* The function that is entered or left, indented by its depth. */
-static void print_call_indent(struct printer *printer, const struct ptsynth_sample *sample,
-			      uint64_t fields, struct buffer *out)
-{
-	if ((fields & FIELD_DSO) && !(fields & (FIELD_IP | FIELD_ADDR))) {
-		print_address(printer, sample->context, sample->ip, STYLE_DSO, out);
-		buffer_char(out, '\t');
-	}
-	uint64_t address = 0;
-	if (sample->flags & (PTSYNTH_FLAG_CALL | PTSYNTH_FLAG_TRACE_BEGIN))
-		address = sample->addr;
-	else if (sample->flags & (PTSYNTH_FLAG_RETURN | PTSYNTH_FLAG_TRACE_END))
-		address = sample->ip;
-
-	size_t start = out->size;
-	if (address) {
-		/* A return has lost its frame already, and lines up with its call. */
-		size_t depth =
-			(size_t)sample->stack_depth + !!(sample->flags & PTSYNTH_FLAG_RETURN);
-		buffer_spaces(out, MIN(depth, MAX_CHAIN_SIZE) * INDENT_PER_CALL);
-		print_address(printer, sample->context, address, STYLE_CALLEE, out);
-	}
-	column_mark(out, start, COLUMN_CALLINDENT);
-}
-
-static NO_INLINE void print_branch(struct printer *printer, uint64_t fields,
-				   const struct ptsynth_sample *sample, struct buffer *out)
-{
-	unsigned names = fields & (FIELD_SYM | FIELD_SYMOFF | FIELD_DSO);
-	print_flags(printer, fields, sample, out);
-	if (unlikely(fields & FIELD_CALLINDENT))
-		print_call_indent(printer, sample, fields, out);
-	if (fields & FIELD_IP)
-		print_address(printer, sample->context, sample->ip, STYLE_ADDRESS | names, out);
-	if (fields & FIELD_ADDR)
-		print_address(printer, sample->context, sample->addr, STYLE_TARGET | names, out);
-	if (unlikely(fields & (FIELD_IPC | FIELD_SRCLINE | FIELDS_OF_CODE))) {
-		if (fields & FIELD_IPC)
-			print_ipc(sample, out);
-		if ((fields & FIELD_SRCLINE) && (fields & FIELD_IP))
-			print_address(printer, sample->context, sample->ip, STYLE_SRCLINE, out);
-		if (fields & FIELDS_OF_CODE)
-			print_code(printer, sample, fields, out);
-	}
-	buffer_char(out, '\n');
-}
-
-static ALWAYS_INLINE void recall_branch(struct printer *printer, uint64_t fields, size_t event,
-					const struct ptsynth_sample *sample, struct buffer *out)
-{
-	/* These depend on more than where the branch is. */
-	if (unlikely(fields & (FIELD_CALLINDENT | FIELD_IPC | FIELDS_OF_CODE))) {
-		print_branch(printer, fields, sample, out);
-		return;
-	}
-	struct branch_key key = branch_key(sample->context, sample->ip, sample->addr,
-					   (uint64_t)(event + 1) << 32 | sample->flags);
-	if (likely(branch_recall(printer->branches, &key, out)))
-		return;
-	size_t start = out->size;
-	print_branch(printer, fields, sample, out);
-	branch_keep(printer->branches, &key, out, start);
 }
 
 static void print_parent(const struct callchain *chain, struct buffer *out)
@@ -239,10 +174,24 @@ static void text_take(void *state, unsigned worker, const struct ptsynth_sample 
 	} else if (likely(!layout->hidden)) {
 		print_head(printer, layout, event, sample, out);
 		if (layout->branch)
-			recall_branch(printer, layout->fields, event, sample, out);
+			print_branch(printer, layout, sample, out);
 		else
 			print_sample(printer, layout, sample, out);
 	}
+}
+
+static void text_take_branches(void *state, unsigned worker, const struct branch_list *list,
+			       struct buffer *out)
+{
+	struct text *text = state;
+	const struct layout *layout = &text->layouts[list->items->model->sample.event->index];
+	if (prints_branch_lists(layout)) {
+		print_branch_list(&text->printers[worker], layout, list, out);
+		return;
+	}
+	for (const struct listed_branch *item = list->items; item < list->items + list->count;
+	     item++)
+		text_take(state, worker, model_sample(item->model, item->step), out);
 }
 
 static bool text_flush(void *state, const struct buffer *out, struct error *error)
@@ -275,6 +224,9 @@ static void text_destroy(void *state)
 		resolver_destroy(printer->resolver);
 		memo_deinit(&printer->memo);
 		branch_memo_destroy(printer->branches);
+		for (size_t j = 0; printer->lanes && j < text->stream_count; j++)
+			buffer_deinit(&printer->lanes[j].head.text);
+		free(printer->lanes);
 		for (size_t j = 0; j < COUNT_OF(printer->heads); j++)
 			buffer_deinit(&printer->heads[j].text);
 	}
@@ -302,10 +254,20 @@ static void *text_create(const struct output_options *options, struct sink *sink
 	return TAKE(text);
 }
 
+/* Roughly. A record may be a sample with its last branches. */
+static uint64_t input_size(const struct recording *recording)
+{
+	uint64_t size = recording->record_count * 256;
+	for (size_t i = 0; i < recording->stream_count; i++)
+		size += recording->streams[i].size;
+	return size;
+}
+
 static bool text_begin(void *state, const struct source *source, struct error *error)
 {
 	struct text *text = state;
 	text->event_count = source_event_count(source);
+	text->stream_count = source->recording->stream_count;
 	text->layouts = fields_lay_out(&text->choice, text->options, source, error);
 	if (!text->layouts)
 		return false;
@@ -326,11 +288,12 @@ static bool text_begin(void *state, const struct source *source, struct error *e
 			.images = source->images,
 			.resolver = resolver_create(source->images, &text->callchain, error),
 			.event_width = event_width,
-			.branches = branch_memo_create(),
+			.branches = branch_memo_create(input_size(source->recording)),
+			.lanes = calloc(text->stream_count + 1, sizeof(struct branch_lane)),
 		};
 		if (!text->printers[i].resolver)
 			return false;
-		if (!text->printers[i].branches)
+		if (!text->printers[i].branches || !text->printers[i].lanes)
 			return error_no_memory(error);
 	}
 	return true;
@@ -343,6 +306,7 @@ const struct format text_format = {
 	.create = text_create,
 	.begin = text_begin,
 	.take = text_take,
+	.take_branches = text_take_branches,
 	.flush = text_flush,
 	.destroy = text_destroy,
 };

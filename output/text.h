@@ -8,6 +8,7 @@
 #include "output/digits.h"
 #include "output/fields.h"
 #include "output/memo.h"
+#include "synth/branch_list.h"
 
 #define SECOND UINT64_C(1000000000)
 
@@ -25,6 +26,13 @@ struct line_head {
 	size_t fraction_at; /* of the time's digits after the point; 0 if there is no time */
 };
 
+/* What the branches of one model share. */
+struct branch_lane {
+	uint64_t serial; /* of the model */
+	uint64_t view;
+	struct line_head head;
+};
+
 struct printer {
 	const struct output_options *options;
 	const struct timeline *timeline;
@@ -33,6 +41,7 @@ struct printer {
 	size_t event_width;
 	struct memo memo;
 	struct branch_memo *branches;
+	struct branch_lane *lanes; /* by stream */
 	struct line_head heads[64]; /* by CPU and event, as those alternate */
 	char apart[64]; /* keeps the next worker's printer out of this cache line */
 };
@@ -52,6 +61,18 @@ enum text_style {
 	STYLE_CODE = 0xa0,
 	STYLE_DATA = 0xb0, /* as STYLE_ADDRESS, without the space before it */
 };
+
+/* text.c */
+void print_flags(struct printer *printer, uint64_t fields, const struct ptsynth_sample *sample,
+		 struct buffer *out);
+void print_ipc(const struct ptsynth_sample *sample, struct buffer *out);
+
+/* text_branches.c. The first prints what follows the head, and the last whole lines. */
+void print_branch(struct printer *printer, const struct layout *layout,
+		  const struct ptsynth_sample *sample, struct buffer *out);
+bool prints_branch_lists(const struct layout *layout);
+void print_branch_list(struct printer *printer, const struct layout *layout,
+		       const struct branch_list *list, struct buffer *out);
 
 /* text_address.c */
 void format_address(struct printer *printer, const struct ptsynth_context *context,

@@ -106,17 +106,17 @@ void print_last_branches(struct printer *printer, const struct ptsynth_sample *s
 			       : fields & FIELD_BRSTACKSYM ? STYLE_BRSTACKSYM
 							   : STYLE_BRSTACKOFF;
 	unsigned style = kind | (fields & FIELD_DSO);
+	uint64_t view = branch_view(printer->branches, sample->context, style);
 	for (uint32_t i = 0; i < sample->branch_count; i++) {
 		const struct ptsynth_branch *branch = &sample->branches[i];
-		struct branch_key key =
-			branch_key(sample->context, branch->from, branch->to, style);
-		if (unlikely(!branch_recall(printer->branches, &key, out))) {
+		struct branch_key key = { branch->from, view, branch->to };
+		if (unlikely(!branch_recall(printer->branches, key, out))) {
 			size_t start = out->size;
 			buffer_string(out, kind == STYLE_BRSTACKSYM ? "" : " ");
 			print_address(printer, sample->context, branch->from, style, out);
 			buffer_char(out, '/');
 			print_address(printer, sample->context, branch->to, style, out);
-			branch_keep(printer->branches, &key, out, start);
+			branch_keep(printer->branches, key, out, start);
 		}
 		memo_print(&printer->memo, branch->info, format_branch_info, out);
 	}

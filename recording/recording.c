@@ -187,6 +187,13 @@ struct recording *recording_open_memory(const void *bytes, size_t size, const ch
 		      : NULL;
 }
 
+void recording_shed(const struct recording *recording)
+{
+	const struct loader *loader = (const struct loader *)recording;
+	array_for_each(file, &loader->files)
+		mapped_file_shed(file);
+}
+
 void recording_close(struct recording *recording)
 {
 	struct loader *loader = (struct loader *)recording;

@@ -113,6 +113,9 @@ struct recording *recording_open_memory(const void *bytes, size_t size, const ch
 					struct error *error);
 void recording_close(struct recording *recording);
 
+/* As mapped_file_shed(), for its own files. Any thread may call this at any time. */
+void recording_shed(const struct recording *recording);
+
 /* Whether the event is that of `perf record --off-cpu`. */
 bool is_off_cpu(const struct ptsynth_event *event);
 

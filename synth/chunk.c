@@ -1,5 +1,7 @@
 #include "synth/chunk.h"
 
+#define SPARES_SEARCHED 16
+
 void chunk_pool_init(struct chunk_pool *pool)
 {
 	pthread_mutex_init(&pool->lock, NULL);
@@ -17,18 +19,23 @@ void chunk_pool_deinit(struct chunk_pool *pool)
 	pthread_mutex_destroy(&pool->lock);
 }
 
-struct chunk *chunk_acquire(struct chunk_pool *pool)
+struct chunk *chunk_acquire(struct chunk_pool *pool, unsigned worker)
 {
 	pthread_mutex_lock(&pool->lock);
-	struct chunk *chunk = pool->spares;
+	struct chunk **link = &pool->spares;
+	for (int i = 0; i < SPARES_SEARCHED && *link && (*link)->worker != worker && (*link)->next;
+	     i++)
+		link = &(*link)->next;
+	struct chunk *chunk = *link;
 	if (chunk)
-		pool->spares = TAKE(chunk->next);
+		*link = TAKE(chunk->next);
 	pthread_mutex_unlock(&pool->lock);
 
 	if (!chunk && !(chunk = calloc(1, sizeof(*chunk))))
 		return NULL;
 	trail_clear(&chunk->trail);
 	chunk->users = 1;
+	chunk->worker = worker;
 	chunk->open_run = RUN_CONTINUED;
 	return chunk;
 }
@@ -43,6 +50,15 @@ void chunk_release(struct chunk_pool *pool, struct chunk *chunk)
 	pthread_mutex_unlock(&pool->lock);
 }
 
+unsigned batch_home(const struct batch *batch)
+{
+	const struct slice *longest = batch->slices.items;
+	array_for_each(slice, &batch->slices)
+		if (slice->end - slice->first > longest->end - longest->first)
+			longest = slice;
+	return batch->slices.count ? longest->chunk->worker : 0;
+}
+
 void batch_clear(struct batch *batch, struct chunk_pool *pool)
 {
 	array_for_each(slice, &batch->slices)
@@ -50,7 +66,7 @@ void batch_clear(struct batch *batch, struct chunk_pool *pool)
 	batch->slices.count = batch->record_attachments.count = batch->extras.count = 0;
 	batch->words.count = batch->inferred.count = batch->branches.count = 0;
 	batch->out.size = 0;
-	batch->rendered = false;
+	batch->claimed = batch->rendered = false;
 }
 
 void batch_deinit(struct batch *batch, struct chunk_pool *pool)

@@ -26,6 +26,7 @@ struct chunk {
 	struct trail trail;
 	ARRAY(struct attachment) attachments; /* one for each of the trail's details */
 	uint32_t stream;
+	unsigned worker; /* that filled it, and may still have it in its cache */
 	bool last; /* of its stream */
 	uint64_t open_run; /* TALLY_EDGES: where the run began that is not over at the end */
 	uint64_t instructions_before; /* in the stream */
@@ -43,8 +44,11 @@ struct chunk_pool {
 void chunk_pool_init(struct chunk_pool *pool);
 void chunk_pool_deinit(struct chunk_pool *pool);
 
-/* An empty chunk with one user; NULL without memory. Any thread may call these two. */
-struct chunk *chunk_acquire(struct chunk_pool *pool);
+/*
+ * An empty chunk with one user, if possible one that this worker filled before; NULL without
+ * memory. Any thread may call these two.
+ */
+struct chunk *chunk_acquire(struct chunk_pool *pool, unsigned worker);
 void chunk_release(struct chunk_pool *pool, struct chunk *chunk);
 
 struct slice {
@@ -72,8 +76,12 @@ struct batch {
 
 	uint64_t skip; /* synthesized samples to leave out */
 	struct buffer out;
-	bool rendered;
+	unsigned worker; /* its home, or once it is claimed, the one that renders it */
+	bool claimed, rendered;
 };
+
+/* The worker that decoded its longest slice. */
+unsigned batch_home(const struct batch *batch);
 
 /* Lets go of the batch's chunks, and empties it. */
 void batch_clear(struct batch *batch, struct chunk_pool *pool);

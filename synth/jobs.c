@@ -12,7 +12,7 @@
 #define MOST_TRAIL (12 * MIB)
 #define MOST_ROOMY_TRAILS 32
 /* Where no guess is wasted by stopping early, a trail is best kept within a core's cache. */
-#define CHAINED_TRAIL (256 * KIB)
+#define CHAINED_TRAIL (512 * KIB)
 
 #define FIRST_JOB (32 * KIB)
 /* A tally repeats itself the less, the longer its job is. */
@@ -20,6 +20,8 @@
 #define MOST_TALLY_JOB (2 * MIB)
 
 #define WORKERS_TO_COUNT 4
+/* With fewer, the code counts as new. */
+#define BRANCHES_PER_NEW_STRIDE 1000
 
 /* One stream's progress. */
 struct track {
@@ -50,7 +52,11 @@ static void choose_sizes(struct jobs *jobs)
 	const struct synth_options *options = &recipe->options;
 	bool has_phase = recipe->walk.period > 1 && !recipe->walk.period_in_ticks;
 	jobs->must_count = has_phase && options->workers >= WORKERS_TO_COUNT;
-	jobs->may_guess = options->workers > 1 && (!has_phase || jobs->must_count);
+	jobs->dense = !options->tally && recipe->reports.kinds & STEP_BIT(PTSYNTH_BRANCH) &&
+		      recipe->reports.branch_flags & PTSYNTH_FLAG_BRANCH;
+	/* One worker decodes a dense stream about as fast as one renders it. */
+	jobs->may_guess =
+		options->workers > (jobs->dense ? 2 : 1) && (!has_phase || jobs->must_count);
 	jobs->most_ahead = options->workers > 1 ? 2 * options->workers : 0;
 
 	size_t share = TRAIL_BUDGET / 2 / (recipe->stream_count + options->workers);
@@ -59,8 +65,7 @@ static void choose_sizes(struct jobs *jobs)
 	size_t fair = jobs->totals.bytes / (12 * options->workers);
 	jobs->largest_job = MAX(128 * KIB, MIN(fair, MIB));
 	jobs->job_size = options->job_size ? options->job_size
-			 : options->tally  ? MAX(LEAST_TALLY_JOB,
-						 MIN(jobs->totals.bytes / 12, MOST_TALLY_JOB))
+			 : options->tally  ? MAX(LEAST_TALLY_JOB, MIN(fair * 3 / 2, MOST_TALLY_JOB))
 			 : jobs->may_guess ? FIRST_JOB
 					   : jobs->largest_job;
 }
@@ -141,6 +146,7 @@ static struct job *add_job(struct jobs *jobs, struct track *track)
 		.warm_up = track->last_period.start,
 		.start = track->next_start,
 		.size_limit = jobs->size_limit,
+
 		.task = track->begun ? TASK_CONTINUE : TASK_BEGIN,
 		.truth = &track->truth,
 		.track = track,
@@ -194,7 +200,7 @@ static struct track *take_upcoming(struct jobs *jobs)
 	return NULL;
 }
 
-bool jobs_admit(struct jobs *jobs, size_t needed, struct job **job)
+bool jobs_admit(struct jobs *jobs, size_t needed, unsigned worker, struct job **job)
 {
 	bool starved = needed != NO_STREAM && !jobs->tracks[needed].first_job &&
 		       !jobs->tracks[needed].first_chunk;
@@ -210,7 +216,7 @@ bool jobs_admit(struct jobs *jobs, size_t needed, struct job **job)
 	}
 	if ((*job)->task == TASK_COUNT)
 		return true;
-	(*job)->chunk = chunk_acquire(&jobs->chunks);
+	(*job)->chunk = chunk_acquire(&jobs->chunks, worker);
 	return (*job)->chunk;
 }
 
@@ -328,6 +334,18 @@ bool jobs_finish(struct jobs *jobs, struct job *job)
 	job->has_count |= job->task == TASK_COUNT;
 	job->status = job->task == TASK_COUNT ? JOB_COUNTED : JOB_DONE;
 	return check_jobs(jobs, track) && (!jobs->must_count || pass_on_phase(jobs, track));
+}
+
+/*
+ * A stream that is decoded in order is best left to the worker whose caches know its code. But a
+ * dense trail is dear to hand to another core, so then that pays only while the code is new.
+ */
+bool jobs_should_stay(const struct jobs *jobs, const struct job *job)
+{
+	if (jobs->may_guess)
+		return false;
+	const struct trail *trail = &job->chunk->trail;
+	return !jobs->dense || trail->new_strides * BRANCHES_PER_NEW_STRIDE > trail->branches;
 }
 
 bool jobs_have_chunk(const struct jobs *jobs, size_t stream)

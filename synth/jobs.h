@@ -26,6 +26,7 @@ struct jobs {
 	struct heap upcoming; /* the tracks, by about when their next job begins */
 	ARRAY(struct job *) ready; /* that have run before and must again, the oldest first */
 	bool may_guess, must_count;
+	bool dense; /* each branch is a step, so a trail takes longer to render than to make */
 	size_t ahead, most_ahead; /* jobs and chunks that the merge has not taken */
 	size_t size_limit, job_size, largest_job;
 
@@ -48,8 +49,11 @@ bool jobs_first_time(const struct jobs *jobs, size_t stream, uint64_t *time);
  * Gives the job that is most worth doing, or NULL. `needed` is the stream that the merge waits for,
  * or NO_STREAM. False without memory, as is the next.
  */
-bool jobs_admit(struct jobs *jobs, size_t needed, struct job **job);
+bool jobs_admit(struct jobs *jobs, size_t needed, unsigned worker, struct job **job);
 bool jobs_finish(struct jobs *jobs, struct job *job);
+
+/* Whether the worker that ran this job had better take the next than render what it made. */
+bool jobs_should_stay(const struct jobs *jobs, const struct job *job);
 
 bool jobs_have_chunk(const struct jobs *jobs, size_t stream);
 struct chunk *jobs_take_chunk(struct jobs *jobs, size_t stream);

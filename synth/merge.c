@@ -3,10 +3,10 @@
 #define RECORDS 0
 #define NO_SOURCE SIZE_MAX
 
-/* The text of a batch should fit in a core's cache, and a deep stack makes a great deal of it. */
-#define MOST_BATCH_STEPS 2048
+/* The text of a batch should stay under a megabyte, and a deep stack makes a great deal of it. */
+#define MOST_BATCH_STEPS 4096
 #define LEAST_BATCH_STEPS 128
-#define BATCH_WORDS (1 << 17)
+#define BATCH_WORDS (1 << 13)
 #define LEAST_SHARE 16
 
 struct merge_source {

@@ -15,28 +15,30 @@ static bool records_turn(const struct sampler *sampler, struct heap_entry *turn)
 
 bool sampler_open(struct sampler *sampler, const struct batch *batch)
 {
-	size_t count = batch->slices.count;
+	size_t count = batch->slices.count + 1;
 	sampler->turns.entries.count = 0;
-	if (!array_reserve(&sampler->turns.entries, count + 1) ||
-	    !array_reserve(&sampler->next_steps, count))
+	if (!array_reserve(&sampler->turns.entries, count) ||
+	    !array_reserve(&sampler->readers, count))
 		return false;
 	sampler->batch = batch;
 	sampler->skip = batch->skip;
 	sampler->record = batch->first_record;
 	sampler->extra = 0;
-	for (size_t i = 0; i < READY_BRANCHES; i++)
-		sampler->ready_branches[i].source = RECORDS;
-	sampler->step = sampler->end = sampler->pebs_step = NULL;
+	sampler->pebs_step = NULL;
+	sampler->reader = &sampler->readers.items[RECORDS];
+	sampler->reader->step = sampler->reader->end = NULL;
 
 	struct heap_entry turn;
 	if (records_turn(sampler, &turn))
 		heap_push(&sampler->turns, turn);
-	for (size_t i = 0; i < count; i++) {
-		const struct slice *slice = &batch->slices.items[i];
-		sampler->next_steps.items[i] = slice->first;
-		heap_push(&sampler->turns,
-			  (struct heap_entry){ slice->chunk->trail.steps.items[slice->first].time,
-					       i + 1 });
+	for (size_t i = 1; i < count; i++) {
+		const struct slice *slice = &batch->slices.items[i - 1];
+		struct slice_reader *reader = &sampler->readers.items[i];
+		reader->step = slice->chunk->trail.steps.items + slice->first;
+		reader->end = slice->chunk->trail.steps.items + slice->end;
+		reader->model.chunk = slice->chunk;
+		reader->model.scene = NO_MODEL;
+		heap_push(&sampler->turns, (struct heap_entry){ reader->step->time, i });
 	}
 	return true;
 }
@@ -44,7 +46,12 @@ bool sampler_open(struct sampler *sampler, const struct batch *batch)
 void sampler_deinit(struct sampler *sampler)
 {
 	array_deinit(&sampler->turns.entries);
-	array_deinit(&sampler->next_steps);
+	array_deinit(&sampler->readers);
+}
+
+static const struct chunk *chunk_in_hand(const struct sampler *sampler)
+{
+	return sampler->reader->model.chunk;
 }
 
 static void take_attachment(struct sampler *sampler, const struct attachment *attachment)
@@ -115,7 +122,8 @@ static void describe_event(struct sampler *sampler, const struct step *step,
 	case PTSYNTH_EVENT_TRACE:
 		add_raw(sampler, detail->value, 4);
 		for (uint64_t i = 0; i < 2 * (detail->value >> 16); i++)
-			add_raw(sampler, sampler->chunk->trail.words.items[detail->extra + i], 8);
+			add_raw(sampler,
+				chunk_in_hand(sampler)->trail.words.items[detail->extra + i], 8);
 		break;
 	case PTSYNTH_INTERRUPT_FLAG:
 		add_raw(sampler, detail->value | detail->extra << 1, 4);
@@ -129,7 +137,7 @@ static void describe_event(struct sampler *sampler, const struct step *step,
 static void begin_sample(struct sampler *sampler, const struct step *step)
 {
 	const struct recipe *recipe = sampler->recipe;
-	const struct chunk *chunk = sampler->chunk;
+	const struct chunk *chunk = chunk_in_hand(sampler);
 	const struct scene *scene = &chunk->trail.scenes.items[step->scene];
 	const struct ptsynth_event *event = recipe->event_of[step->kind];
 	sampler->sample = (struct ptsynth_sample){
@@ -155,7 +163,7 @@ static void begin_sample(struct sampler *sampler, const struct step *step)
 static void sample_pebs(struct sampler *sampler, const struct step *step)
 {
 	const struct recipe *recipe = sampler->recipe;
-	const struct trail *trail = &sampler->chunk->trail;
+	const struct trail *trail = &chunk_in_hand(sampler)->trail;
 	const struct step_detail *detail = &trail->details.items[step->detail];
 	const struct pebs_record *record = &trail->pebs.items[detail->value];
 	struct ptsynth_sample *sample = &sampler->sample;
@@ -192,7 +200,8 @@ static void sample_step(struct sampler *sampler, const struct step *step)
 	if (step->detail == NO_DETAIL)
 		return;
 
-	const struct step_detail *detail = &sampler->chunk->trail.details.items[step->detail];
+	const struct step_detail *detail =
+		&chunk_in_hand(sampler)->trail.details.items[step->detail];
 	if (step->kind <= PTSYNTH_CYCLES) {
 		sample->period = detail->period;
 		sample->ipc_instructions = detail->ipc_instructions;
@@ -257,6 +266,15 @@ static bool passes_filters(const struct sampler *sampler, bool tallied)
 	       filter_passes_thread(filter, sample->pid, sample->tid, sample->comm);
 }
 
+static void make_model(struct sampler *sampler, const struct step *step)
+{
+	struct branch_model *model = &sampler->reader->model;
+	model->sample = sampler->sample;
+	model->serial = ++sampler->models_made;
+	model->scene = step->scene;
+	model->timed = sampler->recipe->walk.timed;
+}
+
 static bool accept_step(struct sampler *sampler, const struct step *step)
 {
 	const struct synth_options *options = &sampler->recipe->options;
@@ -273,8 +291,7 @@ static bool accept_step(struct sampler *sampler, const struct step *step)
 		return false;
 	sampler->count += options->tally ? sampler->sample.period : 1;
 	if (step->detail == NO_DETAIL && !options->filter.time_count)
-		*sampler->ready =
-			(struct ready_branch){ sampler->sample, sampler->source, step->scene };
+		make_model(sampler, step);
 	return true;
 }
 
@@ -294,29 +311,41 @@ static bool accept_record(struct sampler *sampler)
 }
 
 /* Puts the slice in hand back, and takes the source that is due. False if there is none. */
-static bool change_source(struct sampler *sampler)
+static ALWAYS_INLINE bool change_source(struct sampler *sampler)
 {
-	if (sampler->step != sampler->end) {
-		sampler->next_steps.items[sampler->source - 1] =
-			sampler->step - sampler->chunk->trail.steps.items;
-		heap_push(&sampler->turns,
-			  (struct heap_entry){ sampler->step->time, sampler->source });
-	}
-	sampler->step = sampler->end = NULL;
+	const struct slice_reader *reader = sampler->reader;
 	if (!heap_first(&sampler->turns))
 		return false;
-
-	sampler->source = heap_pop(&sampler->turns).number;
-	if (sampler->source != RECORDS) {
-		const struct slice *slice = &sampler->batch->slices.items[sampler->source - 1];
-		const struct step *steps = slice->chunk->trail.steps.items;
-		sampler->chunk = slice->chunk;
-		sampler->ready = &sampler->ready_branches[sampler->source % READY_BRANCHES];
-		sampler->step = steps + sampler->next_steps.items[sampler->source - 1];
-		sampler->end = steps + slice->end;
-		sampler->last_time = heap_lead_ends(&sampler->turns, sampler->source);
-	}
+	struct heap_entry next =
+		reader->step == reader->end
+			? heap_pop(&sampler->turns)
+			: heap_exchange(&sampler->turns,
+					(struct heap_entry){ reader->step->time,
+							     reader - sampler->readers.items });
+	sampler->reader = &sampler->readers.items[next.number];
+	sampler->last_time = heap_lead_ends(&sampler->turns, next.number);
 	return true;
+}
+
+bool sampler_list_branches(struct sampler *sampler, struct branch_list *list)
+{
+	struct listed_branch *item = list->items, *full = item + MOST_LISTED_BRANCHES;
+	while (!sampler->pebs_step) {
+		struct slice_reader *reader = sampler->reader;
+		const struct step *step = reader->step;
+		uint64_t last_time = sampler->last_time;
+		for (size_t left = MIN(reader->end - step, full - item);
+		     left && step->time <= last_time && model_fits(&reader->model, step); left--)
+			*item++ = (struct listed_branch){ step++, &reader->model };
+		reader->step = step;
+		const struct heap_entry *next = heap_first(&sampler->turns);
+		if (sampler_has_step(sampler) || !next || next->number == RECORDS)
+			break;
+		change_source(sampler);
+	}
+	list->count = item - list->items;
+	sampler->count += list->count;
+	return list->count;
 }
 
 const struct ptsynth_sample *sampler_next_slowly(struct sampler *sampler)
@@ -328,10 +357,10 @@ const struct ptsynth_sample *sampler_next_slowly(struct sampler *sampler)
 			const struct ptsynth_sample *branch = sampler_next_branch(sampler);
 			if (branch)
 				return branch;
-			accepted = accept_step(sampler, sampler->step++);
+			accepted = accept_step(sampler, sampler->reader->step++);
 		} else if (!change_source(sampler)) {
 			return NULL;
-		} else if (sampler->source == RECORDS) {
+		} else if (sampler->reader == &sampler->readers.items[RECORDS]) {
 			accepted = accept_record(sampler);
 		}
 	}

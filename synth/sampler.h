@@ -2,23 +2,17 @@
 #pragma once
 
 #include "base/heap.h"
-#include "synth/chunk.h"
+#include "synth/branch_list.h"
 #include "synth/pebs.h"
 #include "synth/recipe.h"
 
 #define MAX_RAW_SIZE (4 + 16 * MAX_EVENT_DATA)
 
-/*
- * A plain branch that has passed the filters. The next of its slice and scene changes little of it.
- */
-struct ready_branch {
-	struct ptsynth_sample sample;
-	size_t source; /* as in the sampler; 0 if there is none */
-	uint16_t scene;
+/* What is left of a slice. */
+struct slice_reader {
+	const struct step *step, *end;
+	struct branch_model model;
 };
-
-/* With CYC packets, the slices take turns every few branches. */
-#define READY_BRANCHES 16
 
 /* Zero it, and set `recipe`. */
 struct sampler {
@@ -27,16 +21,14 @@ struct sampler {
 	const struct batch *batch;
 	uint64_t skip; /* still to be left out */
 	uint64_t count; /* of the samples given, over all batches */
+	uint64_t models_made;
 
-	/* The slice that is being read, until another's step is due. */
-	const struct chunk *chunk;
-	const struct step *step, *end;
+	/* Number 0 is always empty, and stands for the records. */
+	ARRAY(struct slice_reader) readers;
+	struct slice_reader *reader; /* whose turn it is, up to `last_time` */
 	uint64_t last_time;
-	size_t source; /* 0 for the records, else 1 + the slice's index */
-	struct ready_branch *ready, ready_branches[READY_BRANCHES]; /* that slice's, among all */
+	struct heap turns; /* of the others */
 
-	struct heap turns;
-	ARRAY(size_t) next_steps; /* of each slice */
 	size_t record, extra;
 	const struct step *pebs_step; /* that has more counters to give samples for */
 	uint64_t pebs_counters;
@@ -53,47 +45,23 @@ void sampler_deinit(struct sampler *sampler);
 
 const struct ptsynth_sample *sampler_next_slowly(struct sampler *sampler);
 
-static inline enum ptsynth_level level_of(uint64_t ip, uint64_t addr, bool guest)
-{
-	bool kernel = is_kernel_address(ip ? ip : addr);
-	if (guest)
-		return kernel ? PTSYNTH_LEVEL_GUEST_KERNEL : PTSYNTH_LEVEL_GUEST_USER;
-	return kernel ? PTSYNTH_LEVEL_KERNEL : PTSYNTH_LEVEL_USER;
-}
-
-/* What differs between the plain branches of a scene. */
-static inline void sample_take_step(struct ptsynth_sample *sample, const struct chunk *chunk,
-				    const struct step *step, bool timed)
-{
-	sample->flags = step->flags;
-	sample->time = timed ? step->time : PTSYNTH_NO_TIME;
-	sample->ip = step->ip;
-	sample->addr = step->addr;
-	sample->length = step->length;
-	sample->level =
-		level_of(step->ip, step->addr, chunk->trail.scenes.items[step->scene].guest);
-	sample->misc = sample->level;
-	sample->trace_offset = chunk->trail.start + step->position;
-	sample->instructions = chunk->instructions_before + step->instructions;
-}
+/* Takes the branches that come next and have a model. False if there are none. */
+bool sampler_list_branches(struct sampler *sampler, struct branch_list *list);
 
 static inline bool sampler_has_step(const struct sampler *sampler)
 {
-	return sampler->step != sampler->end && sampler->step->time <= sampler->last_time;
+	const struct slice_reader *reader = sampler->reader;
+	return reader->step != reader->end && reader->step->time <= sampler->last_time;
 }
 
-/* For a sampler that has a step. NULL unless that is like the ready branch. */
+/* For a sampler that has a step. NULL unless that has a model. */
 static inline const struct ptsynth_sample *sampler_next_branch(struct sampler *sampler)
 {
-	const struct step *step = sampler->step;
-	struct ready_branch *ready = sampler->ready;
-	if (unlikely(ready->source != sampler->source || ready->scene != step->scene ||
-		     step->detail != NO_DETAIL))
+	struct slice_reader *reader = sampler->reader;
+	if (unlikely(!model_fits(&reader->model, reader->step)))
 		return NULL;
-	sample_take_step(&ready->sample, sampler->chunk, step, sampler->recipe->walk.timed);
-	sampler->step++;
 	sampler->count++;
-	return &ready->sample;
+	return model_sample(&reader->model, reader->step++);
 }
 
 /* Valid until the next call; NULL after the batch's last. */

@@ -10,6 +10,7 @@
 
 #define GAP_CAUSES (PTSYNTH_GAP_BAD_PTWRITE + 1)
 
+struct branch_list;
 struct synth;
 
 /* The options are copied, but not the filter's lists. */
@@ -32,6 +33,9 @@ struct consumer {
 	bool ordered; /* `take` too needs all samples in order; `worker` is then always 0 */
 	void (*take)(void *state, unsigned worker, const struct ptsynth_sample *sample,
 		     struct buffer *out);
+	/* In place of `take`, for the branches that can be listed. May be NULL. */
+	void (*take_branches)(void *state, unsigned worker, const struct branch_list *list,
+			      struct buffer *out);
 	bool (*flush)(void *state, const struct buffer *out, struct error *error);
 };
 

@@ -156,6 +156,31 @@ class Sprint(support.TestCase):
                 samples.assert_same(self, fast.split(), careful.split())
 
 
+class BranchLists(support.TestCase):
+    """Text is made of whole lists of branches, unless each has to be looked at."""
+
+    def test_with_time(self):
+        for options in (
+            [],
+            ["--ns", "-F", "+flags,+pid,+addr"],
+            ["-F", "tid,ip,addr"],
+            ["-F", "+misc,+addr"],
+            ["-F", "+srcline,+addr"],
+            ["--itrace=cri97ie"],
+        ):
+            with self.subTest(options=options):
+                command = [*nine_cpus(), "--itrace=b", *options]
+                single = samples.script(*command, "--time", "1,")
+                self.assertGreater(single.count("\n"), 1000)
+                samples.assert_same(self, samples.script(*command).split("\n"), single.split("\n"))
+
+    def test_without_time(self):
+        command = [*recording("--per-thread", "--no-time"), "--itrace=b"]
+        single = samples.script(*command, "-F", "+ipc,+addr")
+        self.assertGreater(single.count("\n"), 1000)
+        samples.assert_same(self, samples.script(*command).split("\n"), single.split("\n"))
+
+
 @unittest.skipIf(support.SANITIZED, "a sanitizer's own memory would be measured")
 class Memory(support.TestCase):
     def test_a_reader_that_waits_holds_up_the_workers(self):
@@ -168,3 +193,15 @@ class Memory(support.TestCase):
             size = sum(map(len, iter(lambda: process.stdout.read1(1 << 20), b"")))
         self.assertEqual(process.returncode, 0)
         self.assertGreater(size, 2 * (256 << 20))
+
+    def test_more_processes_of_one_program_take_no_more(self):
+        workload = support.ROOT / "bench/workload.c"
+        program = recorder.compile(workload, self.scratch, "-O2", "-D_GNU_SOURCE", "-pthread")
+
+        def peak_kilobytes(processes):
+            options = ["--limit", 30000, "--repeat", processes]
+            data = recorder.record(program, *options, arguments=["library"], start="work").data
+            command = [support.PTSYNTH, "script", "-i", data, "--format", "folded", "-j1"]
+            return int(support.run(support.need("time"), "-f%M", *command).stderr.split()[-1])
+
+        self.assertLess(peak_kilobytes(600) - peak_kilobytes(60), 20 << 10)

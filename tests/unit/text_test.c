@@ -64,38 +64,42 @@ TEST(a_memo_stays_bounded_and_right)
 	assert_in_range(memo.text.capacity, 1, 32 << 20);
 }
 
-/* Each branch's text tells all of its key, and some texts are too long to keep. */
-static void check_branch(struct branch_memo *memo, struct branch_key key, size_t *recalled)
+/* Each branch's text tells all that it depends on, and some texts are too long to keep. */
+static bool check_branch(struct branch_memo *memo, const struct ptsynth_context *context,
+			 uintptr_t style, uint64_t from, uint64_t to)
 {
 	CLEANUP(buffer_deinit) struct buffer expected = { 0 };
 	CLEANUP(buffer_deinit) struct buffer out = { 0 };
-	buffer_append(&expected, &key, sizeof(key));
-	buffer_spaces(&expected, key.from % BRANCH_TEXT);
-	if (!branch_recall(memo, &key, &out)) {
-		branch_keep(memo, &key, &expected, 0);
-		return;
+	const uint64_t facts[] = { (uintptr_t)context->user, (uintptr_t)context->kernel, style,
+				   from, to };
+	buffer_append(&expected, facts, sizeof(facts));
+	buffer_spaces(&expected, from ? from : LONGEST_BRANCH_TEXT);
+	struct branch_key key = { from, branch_view(memo, context, style), to };
+	if (!branch_recall(memo, key, &out)) {
+		branch_keep(memo, key, &expected, 0);
+		return false;
 	}
-	++*recalled;
 	assert_int_equal(out.size, expected.size);
 	assert_memory_equal(out.bytes, expected.bytes, out.size);
+	return true;
 }
 
-TEST(branches_that_share_a_slot_keep_their_own_text)
+TEST(branches_keep_their_own_text_while_the_memo_fills_and_forgets)
 {
-	static const uint64_t spaces[2];
-	struct branch_memo *memo = branch_memo_create();
+	static const uint64_t spaces[10000];
+	struct branch_memo *memo = branch_memo_create(UINT64_MAX);
 	assert_non_null(memo);
 	size_t recalled = 0;
-	for (unsigned i = 0, seed = 1; i < 100000; i++) {
+	for (unsigned i = 0, seed = 1; i < 300000; i++) {
+		size_t user = rand_r(&seed) % (i % 8 ? 2 : COUNT_OF(spaces));
 		struct ptsynth_context context = {
-			.user = (const void *)&spaces[rand_r(&seed) % 2],
+			.user = (const void *)&spaces[user],
 			.kernel = (const void *)&spaces[rand_r(&seed) % 2]
 		};
 		uint64_t from = rand_r(&seed) % 512, to = rand_r(&seed) % 8;
-		check_branch(memo, branch_key(&context, from, to, 1 + rand_r(&seed) % 2),
-			     &recalled);
+		recalled += check_branch(memo, &context, rand_r(&seed) % 2, from, to);
 	}
-	assert_in_range(recalled, 1000, 99000);
+	assert_in_range(recalled, 10000, 200000);
 	branch_memo_destroy(memo);
 }
 
@@ -139,7 +143,7 @@ int main(void)
 		cmocka_unit_test(hex_is_that_of_printf),
 		cmocka_unit_test(names_become_plain_text),
 		cmocka_unit_test(a_memo_stays_bounded_and_right),
-		cmocka_unit_test(branches_that_share_a_slot_keep_their_own_text),
+		cmocka_unit_test(branches_keep_their_own_text_while_the_memo_fills_and_forgets),
 		cmocka_unit_test(branches_in_words),
 		cmocka_unit_test(data_sources_in_words),
 	};

@@ -1,0 +1,180 @@
+/*
+ * The lines of branches. They come by the million, and nearly each is two copies: the head that its
+ * stream's last line had, and the text that its branch had the last time.
+ */
+#include "output/text.h"
+
+/* So many lines before its turn, a branch's text is sent for. */
+#define PREFETCH_LEAD 12
+
+/* A head is copied in one block that most fit in. */
+#define HEAD_BLOCK 80
+#define LONGEST_HEAD 1024
+#define LINE_ROOM (LONGEST_HEAD + LONGEST_BRANCH_TEXT + FIRST_BRANCH_BLOCK)
+
+_Static_assert(HEAD_BLOCK <= COPY_BLOCK, "a head can be read that far");
+
+#define INDENT_PER_CALL 4
+
+/* With these, a line's text depends on more than where its branch is. */
+#define CHANGING_FIELDS (FIELD_CALLINDENT | FIELD_IPC | FIELDS_OF_CODE)
+
+/* The function that is entered or left, indented by its depth. */
+static void print_call_indent(struct printer *printer, const struct ptsynth_sample *sample,
+			      uint64_t fields, struct buffer *out)
+{
+	if ((fields & FIELD_DSO) && !(fields & (FIELD_IP | FIELD_ADDR))) {
+		print_address(printer, sample->context, sample->ip, STYLE_DSO, out);
+		buffer_char(out, '\t');
+	}
+	uint64_t address = 0;
+	if (sample->flags & (PTSYNTH_FLAG_CALL | PTSYNTH_FLAG_TRACE_BEGIN))
+		address = sample->addr;
+	else if (sample->flags & (PTSYNTH_FLAG_RETURN | PTSYNTH_FLAG_TRACE_END))
+		address = sample->ip;
+
+	size_t start = out->size;
+	if (address) {
+		/* A return has lost its frame already, and lines up with its call. */
+		size_t depth =
+			(size_t)sample->stack_depth + !!(sample->flags & PTSYNTH_FLAG_RETURN);
+		buffer_spaces(out, MIN(depth, MAX_CHAIN_SIZE) * INDENT_PER_CALL);
+		print_address(printer, sample->context, address, STYLE_CALLEE, out);
+	}
+	column_mark(out, start, COLUMN_CALLINDENT);
+}
+
+static void format_branch(struct printer *printer, uint64_t fields,
+			  const struct ptsynth_sample *sample, struct buffer *out)
+{
+	unsigned names = fields & (FIELD_SYM | FIELD_SYMOFF | FIELD_DSO);
+	print_flags(printer, fields, sample, out);
+	if (unlikely(fields & FIELD_CALLINDENT))
+		print_call_indent(printer, sample, fields, out);
+	if (fields & FIELD_IP)
+		print_address(printer, sample->context, sample->ip, STYLE_ADDRESS | names, out);
+	if (fields & FIELD_ADDR)
+		print_address(printer, sample->context, sample->addr, STYLE_TARGET | names, out);
+	if (unlikely(fields & (FIELD_IPC | FIELD_SRCLINE | FIELDS_OF_CODE))) {
+		if (fields & FIELD_IPC)
+			print_ipc(sample, out);
+		if ((fields & FIELD_SRCLINE) && (fields & FIELD_IP))
+			print_address(printer, sample->context, sample->ip, STYLE_SRCLINE, out);
+		if (fields & FIELDS_OF_CODE)
+			print_code(printer, sample, fields, out);
+	}
+	buffer_char(out, '\n');
+}
+
+static void recall_branch(struct printer *printer, const struct layout *layout, uint64_t view,
+			  const struct ptsynth_sample *sample, struct buffer *out)
+{
+	struct branch_key key = { sample->ip, view + sample->flags, sample->addr };
+	if (branch_recall(printer->branches, key, out))
+		return;
+	size_t start = out->size;
+	format_branch(printer, layout->fields, sample, out);
+	branch_keep(printer->branches, key, out, start);
+}
+
+void print_branch(struct printer *printer, const struct layout *layout,
+		  const struct ptsynth_sample *sample, struct buffer *out)
+{
+	if (layout->fields & CHANGING_FIELDS)
+		format_branch(printer, layout->fields, sample, out);
+	else
+		recall_branch(printer, layout,
+			      branch_view(printer->branches, sample->context, (uintptr_t)layout),
+			      sample, out);
+}
+
+bool prints_branch_lists(const struct layout *layout)
+{
+	return layout->branch && !layout->hidden &&
+	       !(layout->fields & (CHANGING_FIELDS | FIELD_MISC));
+}
+
+static ALWAYS_INLINE struct branch_lane *lane_of(const struct printer *printer,
+						 const struct listed_branch *item)
+{
+	return &printer->lanes[item->model->sample.stream];
+}
+
+static ALWAYS_INLINE struct branch_key key_of(const struct branch_lane *lane,
+					      const struct step *step)
+{
+	return (struct branch_key){ step->ip, lane->view + step->flags, step->addr };
+}
+
+/* Brings the lane to the branch's model and time. False without memory. */
+static NO_INLINE bool update_lane(struct printer *printer, const struct layout *layout,
+				  const struct listed_branch *item)
+{
+	const struct branch_model *model = item->model;
+	struct branch_lane *lane = lane_of(printer, item);
+	if (lane->serial != model->serial)
+		lane->view =
+			branch_view(printer->branches, model->sample.context, (uintptr_t)layout);
+	lane->serial = model->serial;
+	head_update(&lane->head, printer, layout, model_sample(item->model, item->step));
+	if (!model->timed || !lane->head.fraction_at)
+		lane->head.time_span = UINT64_MAX;
+	return lane->head.layout;
+}
+
+/* Copies lines from number `i` on, and returns the first for which something is not at hand. */
+static size_t copy_lines(const struct printer *printer, const struct branch_list *list,
+			 const uint32_t *chains, size_t i, struct buffer *out)
+{
+	const struct branch_memo *memo = printer->branches;
+	const struct branch_lane *lanes = printer->lanes;
+	char *at = buffer_room(out, LINE_ROOM);
+	if (!at)
+		return i;
+	const char *last = out->bytes + out->capacity - LINE_ROOM;
+	for (size_t count = list->count; i < count && at <= last; i++) {
+		const struct step *step = list->items[i].step;
+		const struct branch_lane *lane = &lanes[list->items[i].model->sample.stream];
+		const struct line_head *head = &lane->head;
+		branch_prefetch(memo, chains[i + PREFETCH_LEAD]);
+		const struct branch_text *text = branch_find(memo, chains[i], key_of(lane, step));
+		size_t head_size = head->text.size;
+		if (unlikely(!text || step->time - head->time >= head->time_span))
+			break;
+		memcpy(at, head->text.bytes, HEAD_BLOCK);
+		if (unlikely(head_size > HEAD_BLOCK)) {
+			if (head_size > LONGEST_HEAD)
+				break;
+			memcpy(at, head->text.bytes, head_size);
+		}
+		at = branch_copy(at + head_size, text);
+	}
+	out->size = at - out->bytes;
+	return i;
+}
+
+void print_branch_list(struct printer *printer, const struct layout *layout,
+		       const struct branch_list *list, struct buffer *out)
+{
+	uint32_t chains[MOST_LISTED_BRANCHES + PREFETCH_LEAD];
+	for (size_t i = 0; i < list->count; i++) {
+		const struct listed_branch *item = &list->items[i];
+		const struct branch_lane *lane = lane_of(printer, item);
+		if (unlikely(lane->serial != item->model->serial))
+			out->failed |= !update_lane(printer, layout, item);
+		chains[i] = branch_chain(key_of(lane, item->step));
+		__builtin_prefetch(&printer->branches->chains[chains[i]]);
+	}
+	memset(chains + list->count, 0, PREFETCH_LEAD * sizeof(*chains));
+
+	for (size_t i = 0;
+	     !out->failed && (i = copy_lines(printer, list, chains, i, out)) < list->count; i++) {
+		const struct listed_branch *item = &list->items[i];
+		const struct branch_lane *lane = lane_of(printer, item);
+		out->failed |= !update_lane(printer, layout, item);
+		if (out->failed)
+			return;
+		append_blocks(out, lane->head.text.bytes, lane->head.text.size);
+		recall_branch(printer, layout, lane->view, &item->model->sample, out);
+	}
+}
