@@ -1,6 +1,7 @@
 #include "image/elf_file.h"
 
 #include <elfutils/libdwelf.h>
+#include <errno.h>
 #include <limits.h>
 
 #include "base/file.h"
@@ -9,6 +10,13 @@
 __attribute__((constructor)) static void start_libelf(void)
 {
 	elf_version(EV_CURRENT);
+}
+
+bool libelf_lacked_memory(void)
+{
+	bool lacked = elf_errno() && errno == ENOMEM;
+	errno = 0;
+	return lacked;
 }
 
 static bool read_headers(struct elf_file *file, struct error *error)
@@ -49,8 +57,10 @@ static bool read_contents(struct elf_file *file, struct error *error)
 	return true;
 }
 
-static bool keep_if(bool good, struct elf_file *file)
+static bool keep_if(bool good, struct elf_file *file, struct error *error)
 {
+	if (libelf_lacked_memory())
+		good = error_no_memory(error);
 	if (!good)
 		elf_file_deinit(file);
 	return good;
@@ -68,7 +78,7 @@ bool elf_file_init(struct elf_file *file, const char *path, struct error *error)
 		elf_end(file->elf);
 		file->elf = dwelf_elf_begin(descriptor);
 	}
-	return keep_if(read_headers(file, error) && read_contents(file, error), file);
+	return keep_if(read_headers(file, error) && read_contents(file, error), file, error);
 }
 
 bool elf_file_init_copy(struct elf_file *file, const void *bytes, size_t size, struct error *error)
@@ -77,13 +87,13 @@ bool elf_file_init_copy(struct elf_file *file, const void *bytes, size_t size, s
 	if (!file->copy)
 		return error_no_memory(error);
 	file->elf = elf_memory(memcpy(file->copy, bytes, size), size);
-	return keep_if(read_headers(file, error) && read_contents(file, error), file);
+	return keep_if(read_headers(file, error) && read_contents(file, error), file, error);
 }
 
 bool elf_file_init_segments(struct elf_file *file, int descriptor, struct error *error)
 {
 	*file = (struct elf_file){ .elf = elf_begin(descriptor, ELF_C_READ, NULL) };
-	return keep_if(read_headers(file, error), file);
+	return keep_if(read_headers(file, error), file, error);
 }
 
 void elf_file_deinit(struct elf_file *file)

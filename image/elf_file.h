@@ -41,6 +41,9 @@ bool elf_file_init_copy(struct elf_file *file, const void *bytes, size_t size, s
 bool elf_file_init_segments(struct elf_file *file, int descriptor, struct error *error);
 void elf_file_deinit(struct elf_file *file);
 
+/* libelf reports a lack of memory as it does damage. This tells of its last failure, once. */
+bool libelf_lacked_memory(void);
+
 const struct segment *elf_segment_at(const struct elf_file *file, uint64_t address);
 /* The address that the linker gave to the byte at `offset`; `offset` if no segment holds it. */
 uint64_t elf_link_address(const struct elf_file *file, uint64_t offset);

@@ -61,6 +61,8 @@ void image_load_part(struct image *image, enum part part, void (*load)(struct im
 	pthread_mutex_lock(&image->lock);
 	if (!(image->loaded & BIT(part))) {
 		load(image);
+		if (libelf_lacked_memory())
+			image->images->no_memory = true;
 		image->loaded |= BIT(part);
 	}
 	pthread_mutex_unlock(&image->lock);

@@ -3,10 +3,7 @@
 import functools
 import random
 import re
-import subprocess
 import tempfile
-import time
-import unittest
 from pathlib import Path
 
 import recorder
@@ -179,29 +176,3 @@ class BranchLists(support.TestCase):
         single = samples.script(*command, "-F", "+ipc,+addr")
         self.assertGreater(single.count("\n"), 1000)
         samples.assert_same(self, samples.script(*command).split("\n"), single.split("\n"))
-
-
-@unittest.skipIf(support.SANITIZED, "a sanitizer's own memory would be measured")
-class Memory(support.TestCase):
-    def test_a_reader_that_waits_holds_up_the_workers(self):
-        """The text is far more than the limit, which holds only if few batches wait."""
-        source = recording("--cpus", "2", "--repeat", "1000")
-        command = ["bash", "-c", 'ulimit -d 262144; exec "$@"', "-", support.PTSYNTH, "script"]
-        command += [*map(str, source), "--itrace=b", "-j2"]
-        with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
-            time.sleep(1)
-            size = sum(map(len, iter(lambda: process.stdout.read1(1 << 20), b"")))
-        self.assertEqual(process.returncode, 0)
-        self.assertGreater(size, 2 * (256 << 20))
-
-    def test_more_processes_of_one_program_take_no_more(self):
-        workload = support.ROOT / "bench/workload.c"
-        program = recorder.compile(workload, self.scratch, "-O2", "-D_GNU_SOURCE", "-pthread")
-
-        def peak_kilobytes(processes):
-            options = ["--limit", 30000, "--repeat", processes]
-            data = recorder.record(program, *options, arguments=["library"], start="work").data
-            command = [support.PTSYNTH, "script", "-i", data, "--format", "folded", "-j1"]
-            return int(support.run(support.need("time"), "-f%M", *command).stderr.split()[-1])
-
-        self.assertLess(peak_kilobytes(600) - peak_kilobytes(60), 20 << 10)

@@ -1,0 +1,7 @@
+/* Runs in the vdso. */
+#include <time.h>
+
+int main(void)
+{
+	return time(NULL) < 0;
+}
