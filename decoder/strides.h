@@ -25,6 +25,7 @@ enum {
 	INPUT_MORE_BITS = 1 << 8, /* a long TNT has more */
 };
 
+/* The first two know where they lead, the third asks the return stack, and the rest need a TIP. */
 enum stride_end {
 	END_BEFORE_INPUT, /* at a block, as it has made all the calls that it can hold */
 	END_AT_BLOCK,

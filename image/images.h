@@ -58,12 +58,15 @@ struct place images_place(struct images *images, const struct ptsynth_context *c
 			  uint64_t address);
 
 /*
- * Addresses with equal keys have the same place and the same code around them, though their
+ * Addresses with equal keys have the same place, and the same code just before them, though their
  * mappings may start elsewhere. All processes that map one stretch of a file share its keys.
  */
 struct place_key {
 	uint64_t owner, offset;
 };
+
+/* Whether other processes may share its keys. `mapping` may be NULL. */
+bool mapping_shares_keys(const struct mapping *mapping);
 
 struct place_key place_key(const struct ptsynth_context *context, uint64_t address);
 

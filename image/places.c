@@ -101,6 +101,15 @@ struct place images_place(struct images *images, const struct ptsynth_context *c
 	return place;
 }
 
+bool mapping_shares_keys(const struct mapping *mapping)
+{
+	if (!mapping || is_kernel_address(mapping->start))
+		return false;
+	/* A vdso that lies low may be another one; see image_fits(). */
+	enum object_kind kind = mapping->object->kind;
+	return kind == OBJECT_FILE || (kind == OBJECT_VDSO && mapping->start > UINT32_MAX);
+}
+
 struct place_key place_key(const struct ptsynth_context *context, uint64_t address)
 {
 	const uint64_t longest_instruction = 15;
@@ -110,7 +119,7 @@ struct place_key place_key(const struct ptsynth_context *context, uint64_t addre
 		return (struct place_key){ is_kernel_address(address) ? (uintptr_t)space : 0,
 					   address };
 	uint64_t size = mapping->end - mapping->start, within = address - mapping->start;
-	if (mapping->object->kind != OBJECT_FILE || is_kernel_address(address) ||
+	if (!mapping_shares_keys(mapping) || is_kernel_address(address) ||
 	    within < longest_instruction || (size | mapping->offset) > UINT32_MAX)
 		return (struct place_key){ (uintptr_t)mapping, address };
 	/* No pointer is odd. */

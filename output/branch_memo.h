@@ -20,7 +20,7 @@
 
 struct branch_key {
 	uint64_t from;
-	uint64_t view; /* from branch_view(), plus the branch's flags if they are shown */
+	uint64_t view; /* from branch_view(), plus the branch's flags */
 	uint64_t to;
 };
 

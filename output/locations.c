@@ -42,6 +42,7 @@ static const struct module *keep_module(struct locations *locations, const struc
 	kept.offset = module->offset;
 	kept.build_id = module->build_id;
 	kept.kernel = module->kernel;
+	kept.as_linked = module->as_linked;
 	return keep(locations, &kept, sizeof(kept));
 }
 
@@ -110,7 +111,7 @@ static int compare_modules(const struct module *a, const struct module *b)
 		       COMPARE(a->end, b->end) ?:
 		       COMPARE(a->offset, b->offset) ?:
 		       memcmp(&a->build_id, &b->build_id, sizeof(a->build_id)) ?:
-		       COMPARE(a->kernel, b->kernel);
+		       COMPARE(a->kernel, b->kernel) ?: COMPARE(a->as_linked, b->as_linked);
 }
 
 static int compare_numbers(const void *left, const void *right, void *all)

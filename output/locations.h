@@ -18,6 +18,7 @@ struct module {
 	uint64_t start, end, offset;
 	struct build_id build_id;
 	bool kernel;
+	bool as_linked; /* its addresses are those of the file, so all processes share them */
 };
 
 /* Not the kernel and, by its name, no library. */

@@ -179,14 +179,22 @@ static uint64_t mapping_id(struct writer *writer, const struct location *locatio
 	return id;
 }
 
+/* pprof takes equal addresses for the same code, so each file is moved to a stretch of its own. */
+static uint64_t base_of(const struct module *module, uint64_t id)
+{
+	return module && module->as_linked ? id << 40 : 0;
+}
+
 static uint64_t location_id(struct writer *writer, const struct location *location)
 {
 	uint64_t id;
 	if (!assign_id(writer, &writer->location_ids, location, NULL, &id))
 		return id;
+	uint64_t mapping = mapping_id(writer, location);
 	append_number(&writer->message, LOCATION_ID, id);
-	append_number(&writer->message, LOCATION_MAPPING, mapping_id(writer, location));
-	append_number(&writer->message, LOCATION_ADDRESS, location->address);
+	append_number(&writer->message, LOCATION_MAPPING, mapping);
+	append_number(&writer->message, LOCATION_ADDRESS,
+		      base_of(location->module, mapping) + location->address);
 	for (size_t i = 0; i < location->line_count; i++) {
 		uint64_t function = function_id(writer, &location->lines[i]);
 		append_number(&writer->field, LINE_FUNCTION, function);
@@ -244,8 +252,8 @@ static void write_mapping(struct writer *writer, size_t index)
 
 	struct buffer *message = &writer->message;
 	append_number(message, MAPPING_ID, index + 1);
-	append_number(message, MAPPING_START, module->start);
-	append_number(message, MAPPING_LIMIT, module->end);
+	append_number(message, MAPPING_START, base_of(module, index + 1) + module->start);
+	append_number(message, MAPPING_LIMIT, base_of(module, index + 1) + module->end);
 	append_number(message, MAPPING_OFFSET, module->offset);
 	append_number(message, MAPPING_FILE, string_index(writer, module->path));
 	append_number(message, MAPPING_BUILD_ID, string_index(writer, build_id.hex));

@@ -23,23 +23,15 @@ static uint32_t add_location(struct sites *sites, const struct location *locatio
 	return number;
 }
 
-/* A file's code is shown where it was linked, so that all processes share its locations. */
-static bool is_shown_as_linked(const struct place *place)
-{
-	const struct mapping *mapping = place->mapping;
-	return mapping && mapping->object->kind == OBJECT_FILE &&
-	       !is_kernel_address(mapping->start);
-}
-
 static struct module module_of(const struct sites *sites, const struct place *place)
 {
 	const struct mapping *mapping = place->mapping;
 	struct module module = { place->dso, .kernel = is_kernel_address(mapping->start) };
 	if (sites->detail == DETAIL_LINES) {
-		module.start =
-			is_shown_as_linked(place)
-				? place->link_address - (place->file_offset - mapping->offset)
-				: mapping->start;
+		module.as_linked = mapping_shares_keys(mapping);
+		module.start = module.as_linked ? place->link_address -
+							  (place->file_offset - mapping->offset)
+						: mapping->start;
 		module.end = module.start + (mapping->end - mapping->start);
 		module.offset = mapping->offset;
 		module.build_id = mapping->object->build_id;
@@ -82,8 +74,9 @@ static uint32_t make_site(struct sites *sites, const struct ptsynth_context *con
 	struct module module;
 	struct location location = { .lines = lines,
 				     .line_count = line_count,
-				     .address = is_shown_as_linked(place) ? place->link_address
-									  : address };
+				     .address = mapping_shares_keys(place->mapping)
+							? place->link_address
+							: address };
 	if (place->mapping && sites->detail != DETAIL_NAMES) {
 		module = module_of(sites, place);
 		location.module = &module;
@@ -167,10 +160,13 @@ static uint64_t run_end(const struct ptsynth_sample *sample)
 static void split_run(struct sites *sites, const struct ptsynth_sample *sample)
 {
 	size_t first = sites->parts.count;
-	struct frame frame = { .address = sample->run_start };
-	for (; frame.address && frame.address < run_end(sample) && !sites->failed;
-	     frame.address = instruction_after(sites->images, sample, frame.address)) {
-		uint32_t site = find_site(sites, sample->context, &frame, false);
+	for (uint64_t address = sample->run_start;
+	     address && address < run_end(sample) && !sites->failed;
+	     address = instruction_after(sites->images, sample, address)) {
+		/* To remember each instruction as well as each run would take too much memory. */
+		struct place place = images_place(sites->images, sample->context, address);
+		uint32_t site = make_site(sites, sample->context, address, &place);
+		sites->failed |= site == SITE_FAILED;
 		if (sites->parts.count > first && array_last(&sites->parts)->site == site)
 			array_last(&sites->parts)->instructions++;
 		else

@@ -52,8 +52,7 @@ struct resolver {
 	bool plain; /* a frame is only an address and its place */
 	bool whole; /* and none is left out */
 
-	struct table
-		sites; /* by place_key(), so they grow with the code and not with the processes */
+	struct table sites; /* by place_key() */
 	struct arena arena;
 	struct shortcut shortcuts[1 << SHORTCUT_BITS];
 	struct recent recent[RECENT_DEPTHS]; /* counted from the outermost */

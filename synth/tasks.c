@@ -2,8 +2,9 @@
 
 #include <sched.h>
 
-/* After each so many bytes of trace, the pages that have been read are given back. */
-#define SHED_INTERVAL ((uint64_t)8 << 20)
+/* The recording's pages are given back so many times at most, as each time visits them all. */
+#define MOST_SHEDS 64
+#define LEAST_SHED ((uint64_t)8 << 20)
 
 #define SECONDS_AWAKE 200e-6
 
@@ -164,7 +165,8 @@ static bool try_decode(struct synth *synth, struct worker *worker)
 	if (!job)
 		return false;
 
-	bool sheds = synth->jobs.bytes_done - synth->shed_at >= SHED_INTERVAL;
+	bool sheds = synth->jobs.bytes_done - synth->shed_at >=
+		     MAX(LEAST_SHED, synth->jobs.totals.bytes / MOST_SHEDS);
 	if (sheds)
 		synth->shed_at = synth->jobs.bytes_done;
 	double begun = begin_task(synth);

@@ -154,12 +154,19 @@ class Folded(consumers.RecordedCase):
         self.assertGreater(len(counted), 20)
         self.assertEqual(counted, Counter(re.findall(r"program\.c:(\d+)", lines)))
 
-    def test_pprof_shows_addresses_as_they_were_linked(self):
+    def test_pprof_has_link_addresses_in_mappings_that_lie_apart(self):
         profile = self.scratch / "linked.pb.gz"
         ptsynth(self.data, "-o", profile)
-        shown = re.findall(r": (0x\w+) M=1 collatz ", pprof("-raw", profile))
-        lowest = min(step.ip for step in self.steps_in("collatz"))
-        self.assertEqual(min(int(address, 16) for address in shown), lowest - self.bias)
+        raw = pprof("-raw", profile)
+        shown = [int(address, 16) % 2**40 for address in re.findall(r"(0x\w+) M=1 collatz ", raw)]
+        self.assertEqual(min(shown), min(step.ip for step in self.steps_in("collatz")) - self.bias)
+
+        mappings = re.findall(r"^\d+: (0x\w+)/(0x\w+)/", raw, re.M)
+        bounds = sorted((int(start, 16), int(end, 16)) for start, end in mappings)
+        self.assertGreater(len(bounds), 1)
+        for (_, end), (start, _) in zip(bounds, bounds[1:]):
+            self.assertLess(end, start)
+        self.assertEqual([start >> 40 for start, _ in bounds], list(range(1, len(bounds) + 1)))
 
     def test_svg_recipe_is_whole_without_its_script(self):
         consumers.run_recipe("Flame graphs", self.folder)
