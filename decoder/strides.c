@@ -11,7 +11,7 @@ _Static_assert(2 * sizeof(struct stride) == CACHE_LINE, "a pair of strides is on
 
 static void empty_cache(struct strides *strides)
 {
-	memset(strides->cache, 0, (strides->slot_mask + 1) * sizeof(*strides->cache));
+	memset(strides->cache, 0, (strides->word_mask + STRIDE_WORDS) * sizeof(uint64_t));
 }
 
 bool strides_init(struct strides *strides, struct blocks *blocks, uint64_t trace_size,
@@ -23,7 +23,7 @@ bool strides_init(struct strides *strides, struct blocks *blocks, uint64_t trace
 	size_t slots = LEAST_SLOTS;
 	while (slots < MOST_SLOTS && slots < trace_size / 2)
 		slots *= 2;
-	strides->slot_mask = slots - 1;
+	strides->word_mask = (slots - 1) * STRIDE_WORDS;
 
 	/* At most it is one huge page, which spares many faults. */
 	size_t size = slots * sizeof(*strides->cache);
@@ -91,8 +91,8 @@ static ALWAYS_INLINE void pass(struct planner *planner, const struct block *bloc
 	stride->to = to;
 	stride->instructions += block->instructions;
 	planner->draft.end = block->offset + block->size;
-	if (taken)
-		planner->branches[stride->branch_count++] = (struct path_branch){
+	if (taken && planner->strides->keeps_paths)
+		planner->branches[stride->branch_count] = (struct path_branch){
 			.from = planner->draft.end - block->last.length,
 			.to = planner->strides->blocks->all.items[to].offset,
 			.instructions = stride->instructions,
@@ -100,6 +100,7 @@ static ALWAYS_INLINE void pass(struct planner *planner, const struct block *bloc
 			.length = block->last.length,
 			.timed = stride_takes_input(stride),
 		};
+	stride->branch_count += taken;
 }
 
 /* Adds a block to the draft. False if the input does not simply say where it goes. */
@@ -199,6 +200,11 @@ static bool keep_path(struct planner *planner, struct draft *draft, int64_t star
 	memcpy(path->branches, planner->branches, size);
 	draft->stride.path = path;
 	return true;
+}
+
+static bool stride_is(const struct stride *stride, struct spot spot, unsigned input)
+{
+	return stride->from == spot.block && stride->input == input;
 }
 
 void strides_fetch(struct strides *strides, struct stride *slot, struct spot spot, unsigned input)

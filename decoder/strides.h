@@ -47,6 +47,8 @@ struct stride {
 	const struct path *path;
 };
 
+#define STRIDE_WORDS (sizeof(struct stride) / sizeof(uint64_t))
+
 static inline bool stride_takes_input(const struct stride *stride)
 {
 	return stride->end != END_BEFORE_INPUT;
@@ -55,7 +57,8 @@ static inline bool stride_takes_input(const struct stride *stride)
 struct strides {
 	struct stride *cache; /* in pairs, which share a cache line */
 
-	size_t slot_mask;
+	size_t word_mask; /* leaves the index of a slot's first word, which is the quickest to add
+			   */
 	struct blocks *blocks;
 	bool compresses_returns, keeps_paths;
 	uint64_t planned; /* so far */
@@ -74,19 +77,16 @@ void strides_tidy(struct strides *strides);
 /* Puts the stride from this spot with this input into `slot`. */
 void strides_fetch(struct strides *strides, struct stride *slot, struct spot spot, unsigned input);
 
-static inline bool stride_is(const struct stride *stride, struct spot spot, unsigned input)
-{
-	return stride->from == (uint32_t)spot.block && stride->input == (uint16_t)input;
-}
-
 /* Valid until the next call. */
 static inline const struct stride *strides_find(struct strides *strides, struct stride *cache,
 						struct spot spot, unsigned input)
 {
 	/* The block comes from the last stride, so as little as possible is computed from it. */
-	struct stride *slot =
-		&cache[(spot.block + (input * 0x9e3779b1U >> 16)) & strides->slot_mask];
-	if (unlikely(!stride_is(slot, spot, input)))
+	size_t word =
+		(spot.block * STRIDE_WORDS + (input * 0x9e3779b1U >> 14)) & strides->word_mask;
+	struct stride *slot = (struct stride *)((uint64_t *)cache + word);
+	if (unlikely(slot->from != (uint32_t)spot.block) ||
+	    unlikely(slot->input != (uint16_t)input))
 		strides_fetch(strides, slot, spot, input);
 	return slot;
 }
