@@ -1,6 +1,7 @@
 """Times commands, and holds their results against each other."""
 
 import hashlib
+import statistics
 import subprocess
 import tempfile
 import time
@@ -19,8 +20,16 @@ class Mismatch(Exception):
 
 @dataclass
 class Cost:
-    seconds: float
+    runs: list[float]  # seconds
     peak_megabytes: float
+
+    @property
+    def seconds(self) -> float:
+        return min(self.runs)
+
+    def median_ratio(self, other: "Cost") -> float:
+        """Where cores slow down by turns, the best run favours what needs only one of them."""
+        return statistics.median(mine / theirs for mine, theirs in zip(self.runs, other.runs))
 
 
 def cost_of(command: Command) -> Cost:
@@ -29,14 +38,14 @@ def cost_of(command: Command) -> Cost:
     measured = ["time", "--format=%M", *command]
     start = time.perf_counter()
     done = subprocess.run(measured, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=True)
-    return Cost(time.perf_counter() - start, int(done.stderr.split()[-1]) * 1024 / 1e6)
+    return Cost([time.perf_counter() - start], int(done.stderr.split()[-1]) * 1024 / 1e6)
 
 
 def best_costs(commands: list[Command], runs: int) -> list[Cost]:
     """The commands take turns, so that a busy moment of the machine favours none."""
     rounds = [[cost_of(command) for command in commands] for _ in range(runs)]
     return [
-        Cost(min(cost.seconds for cost in costs), max(cost.peak_megabytes for cost in costs))
+        Cost([cost.seconds for cost in costs], max(cost.peak_megabytes for cost in costs))
         for costs in zip(*rounds)
     ]
 

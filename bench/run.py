@@ -136,6 +136,7 @@ class Benchmark:
     def print_row(self, name: str, cost: Cost, against: Cost, note: str) -> None:
         print(
             f"    {name:14}{cost.seconds:9.3f}{cost.seconds / against.seconds:8.2f}"
+            f"{cost.median_ratio(against):8.2f}"
             f"{self.megabytes / cost.seconds:9.1f}{self.instructions / cost.seconds / 1e6:10.1f}"
             f"{cost.peak_megabytes:9.1f}  {note}".rstrip(),
             flush=True,
@@ -157,7 +158,8 @@ class Benchmark:
     def print_heading(self) -> None:
         name = self.recording.path.name
         print(f"\n{name}: {self.megabytes:.1f} MB, {self.instructions:,} instructions")
-        print(f"{'seconds':>27}{'ratio':>8}{'MB/s':>9}{'M insn/s':>10}{'peak MB':>9}  checked")
+        print(f"{'seconds':>27}{'ratio':>8}{'median':>8}", end="")
+        print(f"{'MB/s':>9}{'M insn/s':>10}{'peak MB':>9}  checked")
 
     def run(self) -> bool:
         """Whether all agreed."""
@@ -206,8 +208,9 @@ def describe(problem: Exception) -> str:
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         description=__doc__,
-        epilog="A ratio is a time over that of ptsynth with one worker. Peak memory is resident "
-        "memory, mapped files included. The exit status is 1 if any results differ.",
+        epilog="A ratio is the best time over that of ptsynth with one worker; the median is "
+        "of such ratios, round by round. Peak memory is resident memory, mapped files included. "
+        "The exit status is 1 if any results differ.",
     )
     add = parser.add_argument
     add("files", nargs="*", type=Path, metavar="FILE", help="recordings to time instead")

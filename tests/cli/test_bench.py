@@ -20,7 +20,7 @@ class Benchmark(support.TestCase):
             rows = [line for line in text.splitlines() if line.strip().startswith(tool)]
             self.assertEqual(len(rows), count, text)
             self.assertTrue(all(" same " in row for row in rows), text)
-        self.assertRegex(text, r"libipt blocks( +[\d.]+){5}  same instruction count")
+        self.assertRegex(text, r"libipt blocks( +[\d.]+){6}  same instruction count")
 
     def test_other_samples_are_a_mismatch_and_other_stacks_are_counted(self):
         def samples(text):
